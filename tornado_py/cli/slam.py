@@ -1,0 +1,219 @@
+"""`tornado-py slam`: KinectFusion on a depth sequence.
+
+The application is imported only when the command runs, which keeps `--help` quick.
+"""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from tornado_py.apps.kfusion.run import SequenceRun
+    from tornado_py.apps.rgbd import DepthSequence
+
+Number = TypeVar("Number", int, float)
+Summary = dict[str, Any]
+
+INTERRUPTED = "interrupted"
+
+
+def _setting(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="KinectFusion")
+
+
+def slam(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A TUM or ICL-NUIM folder. Default: a built-in room."),
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="Run every task here: cpu, opencl.")] = None,
+    frames: Annotated[int | None, typer.Option(min=1, help="Stop after this many frames.")] = None,
+    intrinsics: Annotated[
+        str | None,
+        typer.Option(metavar="FX,FY,CX,CY", help="In pixels. Default: by the data set's name."),
+    ] = None,
+    trajectory: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the poses in TUM format.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write a picture, a trajectory plot and a point cloud."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    downsample: Annotated[
+        int | None, _setting("Keep every Nth pixel. Default: for a width near 320.")
+    ] = None,
+    depth_scale: Annotated[float, _setting("Image units per metre.")] = 5000.0,
+    min_depth: Annotated[float, _setting("Ignore nearer depths (metres).")] = 0.2,
+    max_depth: Annotated[float, _setting("Ignore farther depths (metres).")] = 8.0,
+    volume_resolution: Annotated[int, _setting("Voxels along each edge of the volume.")] = 256,
+    volume_size: Annotated[float, _setting("Edge of the volume (metres).")] = 4.8,
+    start: Annotated[
+        str | None,
+        _setting("First camera's place, as fractions of the volume. Default: by view.", "X,Y,Z"),
+    ] = None,
+    mu: Annotated[float, _setting("Truncation distance (metres).")] = 0.1,
+    max_weight: Annotated[int, _setting("Most frames that a voxel averages over.")] = 100,
+    fuse_every: Annotated[int, _setting("Fuse every Nth tracked frame.")] = 2,
+    icp_iterations: Annotated[
+        str, _setting("Most ICP iterations per pyramid level, finest first.", "N,N,...")
+    ] = "10,5,4",
+    icp_threshold: Annotated[float, _setting("End an ICP level at a shorter update.")] = 1e-4,
+) -> None:
+    """Track a depth camera and reconstruct the scene with KinectFusion."""
+    began = time.perf_counter()
+    import tornado_py as tp
+    from tornado_py.apps.kfusion import Config
+    from tornado_py.apps.kfusion.run import SequenceRun
+
+    summary: Summary = {}
+    try:
+        config = Config(
+            downsample=downsample,
+            depth_scale=depth_scale,
+            min_depth=min_depth,
+            max_depth=max_depth,
+            volume_resolution=volume_resolution,
+            volume_size=volume_size,
+            start=None if start is None else _numbers("--start", start, float),
+            mu=mu,
+            max_weight=max_weight,
+            fuse_every=fuse_every,
+            icp_iterations=_numbers("--icp-iterations", icp_iterations, int),
+            icp_threshold=icp_threshold,
+        )
+        sequence = _open_sequence(folder, intrinsics, frames, depth_scale)
+        with tp.Runtime() if device is None else tp.Runtime(policy=tp.Fixed(device)):
+            _prepare_outputs(trajectory, out)
+            typer.echo(f"{sequence.name}: {len(sequence.frames)} frames", err=True)
+            run = SequenceRun(sequence, config)
+            error = _follow(run)
+            summary = {"device": device, **_summarise(run), "outputs": []}
+            summary["outputs"] = [str(path) for path in _save(run, trajectory, out)]
+    except OSError as failure:
+        error = f"cannot write {failure.filename or 'the results'}: {failure.strerror or failure}"
+    except (tp.TornadoError, ValueError) as failure:
+        error = str(failure)
+    except MemoryError:
+        error = f"not enough memory for {volume_resolution}^3 voxels; lower --volume-resolution"
+
+    summary |= {"wall_seconds": time.perf_counter() - began, "error": error}
+    if as_json:
+        typer.echo(json.dumps(summary))
+    elif summary.get("frames"):
+        typer.echo(_describe(summary))
+    if error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(130 if error == INTERRUPTED else 1)
+
+
+def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> tuple[Number, ...]:
+    try:
+        return tuple(kind(word) for word in text.split(","))
+    except ValueError:
+        what = "whole numbers" if kind is int else "numbers"
+        raise ValueError(f"{option} takes {what} separated by commas, not {text!r}") from None
+
+
+def _open_sequence(
+    folder: Path | None, intrinsics: str | None, frames: int | None, depth_scale: float
+) -> "DepthSequence":
+    from tornado_py.apps.camera import checked_camera
+    from tornado_py.apps.rgbd import open_folder, room
+
+    camera = None
+    if intrinsics is not None:
+        camera = checked_camera(_numbers("--intrinsics", intrinsics, float))
+    if folder is not None:
+        return open_folder(folder, camera, frames)
+    if depth_scale != room.UNITS_PER_METRE:
+        raise ValueError("--depth-scale describes the images in DIR; the built-in room has its own")
+    return room.synthetic_room(frames or room.FRAMES, camera or room.CAMERA)
+
+
+def _prepare_outputs(trajectory: Path | None, out: Path | None) -> None:
+    """Fail now, not after a long run, if there is nowhere to write."""
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    if trajectory:
+        trajectory.parent.mkdir(parents=True, exist_ok=True)
+        trajectory.open("a").close()
+
+
+def _follow(run: "SequenceRun") -> str | None:
+    """Process the sequence with a progress bar. Returns why it did not end well, if so."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from tornado_py.apps.rgbd import DataError
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    try:
+        with Progress(*columns, console=console, refresh_per_second=4) as progress:
+            for _ in progress.track(run.steps(), len(run.sequence.frames), description="Tracking"):
+                if (gap := run.open_gap) and gap.frames == 1:
+                    console.print(f"tracking lost at frame {gap.first_frame}: {gap.problem}")
+    except DataError as failure:
+        return f"{failure}; stopped after {run.frames} frames"
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    if run.open_gap:
+        return f"tracking was lost at frame {run.open_gap.first_frame} and not regained"
+    return None
+
+
+def _summarise(run: "SequenceRun") -> Summary:
+    from dataclasses import asdict
+
+    from tornado_py.apps.rgbd import compare
+
+    comparison = compare(run.trajectory, run.sequence.ground_truth)
+    return {
+        "sequence": run.sequence.name,
+        "frames": run.frames,
+        "tracked": len(run.trajectory),
+        "lost": [asdict(gap) for gap in run.gaps],
+        "ate_rmse_m": comparison.ate_rmse if comparison else None,
+        "ate_poses": len(comparison.truth) if comparison else 0,
+        "fps": run.frames / run.seconds if run.seconds else None,
+        "stage_seconds": run.fusion.stage_seconds,
+        "time_source": "measured",
+    }
+
+
+def _save(run: "SequenceRun", trajectory: Path | None, out: Path | None) -> list[Path]:
+    from tornado_py.apps.rgbd import write_trajectory
+
+    written = []
+    if trajectory:
+        write_trajectory(run.trajectory, trajectory)
+        written.append(trajectory)
+    if out and run.trajectory:
+        from tornado_py.apps.kfusion.outputs import write_outputs
+
+        written += write_outputs(run, out)
+    return written
+
+
+def _describe(summary: Summary) -> str:
+    frames, ate = summary["frames"], summary["ate_rmse_m"]
+    rows = [
+        ("Tracked", f"{summary['tracked']} of {frames} frames"),
+        ("Frame rate", f"{summary['fps']:.1f} fps (measured, computation alone)"),
+        *(
+            (f"  {stage}", f"{1000 * seconds / frames:.2f} ms per frame (measured)")
+            for stage, seconds in summary["stage_seconds"].items()
+        ),
+        ("Wall time", f"{summary['wall_seconds']:.1f} s (measured, with compiling and files)"),
+    ]
+    if ate is None:
+        rows.append(("ATE", "unknown: fewer than 3 tracked frames have ground truth"))
+    else:
+        rows.append(("ATE", f"{1000 * ate:.2f} mm (RMSE of {summary['ate_poses']} aligned poses)"))
+    rows += [("Wrote", path) for path in summary["outputs"]]
+    return "\n".join(f"{label:<14}{text}" for label, text in rows)
