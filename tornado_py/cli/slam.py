@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from tornado_py.cli.output import AsJson
+
 if TYPE_CHECKING:
+    from tornado_py import Policy
     from tornado_py.apps.kfusion.run import SequenceRun
     from tornado_py.apps.rgbd import DepthSequence
 
@@ -31,6 +34,12 @@ def slam(
         typer.Argument(metavar="[DIR]", help="A TUM or ICL-NUIM folder. Default: a built-in room."),
     ] = None,
     device: Annotated[str | None, typer.Option(help="Run every task here: cpu, opencl.")] = None,
+    policy: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help="performance (default), latency or a placement file."
+        ),
+    ] = None,
     frames: Annotated[int | None, typer.Option(min=1, help="Stop after this many frames.")] = None,
     intrinsics: Annotated[
         str | None,
@@ -43,7 +52,10 @@ def slam(
         Path | None,
         typer.Option(metavar="DIR", help="Write a picture, a trajectory plot and a point cloud."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a trace for Perfetto.")
+    ] = None,
+    as_json: AsJson = False,
     downsample: Annotated[
         int | None, _setting("Keep every Nth pixel. Default: for a width near 320.")
     ] = None,
@@ -87,13 +99,16 @@ def slam(
             icp_threshold=icp_threshold,
         )
         sequence = _open_sequence(folder, intrinsics, frames, depth_scale)
-        with tp.Runtime() if device is None else tp.Runtime(policy=tp.Fixed(device)):
-            _prepare_outputs(trajectory, out)
+        with tp.Runtime(policy=_policy(device, policy)) as runtime:
+            _prepare_outputs([trajectory, trace], out)
             typer.echo(f"{sequence.name}: {len(sequence.frames)} frames", err=True)
             run = SequenceRun(sequence, config)
             error = _follow(run)
             summary = {"device": device, **_summarise(run), "outputs": []}
             summary["outputs"] = [str(path) for path in _save(run, trajectory, out)]
+            if trace:
+                runtime.report.save_trace(trace)
+                summary["outputs"].append(str(trace))
     except OSError as failure:
         error = f"cannot write {failure.filename or 'the results'}: {failure.strerror or failure}"
     except (tp.TornadoError, ValueError) as failure:
@@ -109,6 +124,17 @@ def slam(
     if error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(130 if error == INTERRUPTED else 1)
+
+
+def _policy(device: str | None, policy: str | None) -> "Policy | None":
+    import tornado_py as tp
+    from tornado_py.runtime.overrides import policy_named
+
+    if device and policy:
+        raise ValueError("--device leaves nothing for --policy to decide; give one of them")
+    if policy:
+        return tp.Fixed(Path(policy)) if Path(policy).suffix else policy_named(policy)
+    return tp.Fixed([device]) if device else None
 
 
 def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> tuple[Number, ...]:
@@ -135,13 +161,13 @@ def _open_sequence(
     return room.synthetic_room(frames or room.FRAMES, camera or room.CAMERA)
 
 
-def _prepare_outputs(trajectory: Path | None, out: Path | None) -> None:
+def _prepare_outputs(files: list[Path | None], out: Path | None) -> None:
     """Fail now, not after a long run, if there is nowhere to write."""
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    if trajectory:
-        trajectory.parent.mkdir(parents=True, exist_ok=True)
-        trajectory.open("a").close()
+    for file in filter(None, files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.open("a").close()
 
 
 def _follow(run: "SequenceRun") -> str | None:

@@ -1,0 +1,76 @@
+"""A managed heterogeneous runtime for Python: plain functions on SIMD cores and OpenCL devices."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tornado_py.core.errors import CompileError, DeviceError, TornadoError, TornadoWarning
+from tornado_py.core.loops import prange
+
+if TYPE_CHECKING:
+    from tornado_py.api.fixed import Fixed
+    from tornado_py.api.schedule import Schedule, TaskSchedule, schedule
+    from tornado_py.api.task import Task, host, task
+    from tornado_py.core.graph import Choice
+    from tornado_py.core.plan import Plan
+    from tornado_py.core.report import Report
+    from tornado_py.devices.platform import Platform
+    from tornado_py.policies.performance import Latency, Performance
+    from tornado_py.policies.policy import Policy
+    from tornado_py.runtime.array import Array, zeros
+    from tornado_py.runtime.runtime import Runtime
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command starts without NumPy and LLVM.
+_HOMES = {
+    "api.fixed": ("Fixed",),
+    "api.schedule": ("Schedule", "TaskSchedule", "schedule"),
+    "api.task": ("Task", "host", "task"),
+    "core.graph": ("Choice",),
+    "core.plan": ("Plan",),
+    "core.report": ("Report",),
+    "devices.platform": ("Platform",),
+    "policies.performance": ("Latency", "Performance"),
+    "policies.policy": ("Policy",),
+    "runtime.array": ("Array", "zeros"),
+    "runtime.runtime": ("Runtime",),
+}
+
+__all__ = [
+    "Array",
+    "Choice",
+    "CompileError",
+    "DeviceError",
+    "Fixed",
+    "Latency",
+    "Performance",
+    "Plan",
+    "Platform",
+    "Policy",
+    "Report",
+    "Runtime",
+    "Schedule",
+    "Task",
+    "TaskSchedule",
+    "TornadoError",
+    "TornadoWarning",
+    "host",
+    "prange",
+    "schedule",
+    "task",
+    "zeros",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,35 @@
+"""The policy that follows a given plan."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from tornado_py.core.errors import unknown_name
+from tornado_py.core.graph import Choices
+from tornado_py.core.placement_file import ANY, read_placement
+from tornado_py.core.plan import Placement
+from tornado_py.policies.fixed import FixedTable
+
+
+class Fixed(FixedTable):
+    """Places tasks as told: on one device, by a mapping from task names, or by a placement file.
+
+    In a mapping, `smooth` also covers `smooth#2`, and `*` covers the rest; else they use the CPU.
+    """
+
+    def __init__(self, plan: Placement | os.PathLike[str]) -> None:
+        self._file = None
+        if isinstance(plan, os.PathLike) or (
+            isinstance(plan, str) and (Path(plan).suffix or os.sep in plan)
+        ):
+            self._file, plan = read_placement(Path(plan)), {}
+        super().__init__(plan)
+
+    def table(self, schedule: str) -> dict[str, Choices]:
+        if self._file is None:
+            return super().table(schedule)
+        entry = self._file.get(schedule) or self._file.get(ANY)
+        if entry is None:
+            raise unknown_name("entry in the placement file for schedule", schedule, self._file)
+        return entry.tasks

@@ -1,0 +1,245 @@
+"""`@task` and `host`."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from tornado_py.core.errors import DeviceError, unknown_name
+from tornado_py.core.graph import Choices
+from tornado_py.core.hardware import CPU
+from tornado_py.core.plan import Placement, as_choices
+from tornado_py.devices.device import Device, ForeignSource
+from tornado_py.devices.executable import Executable
+from tornado_py.devices.memory import Journal
+from tornado_py.jit.frontend.source import plain_function
+from tornado_py.jit.program import Options
+from tornado_py.runtime import context, inspection
+from tornado_py.runtime.body import History, run_task
+from tornado_py.runtime.compiled import CompiledJob
+from tornado_py.runtime.definitions import CompiledDefinition, Definition, HostDefinition
+from tornado_py.runtime.jobs import Job
+from tornado_py.runtime.overrides import Overrides, any_overrides
+from tornado_py.runtime.runtime import current_runtime, this_machine
+
+Result = TypeVar("Result")
+Variant = TypeVar("Variant")
+_scopes = context.scopes
+
+
+def _no_shortcut(*_: object) -> Any:
+    return NotImplemented
+
+
+class Task(Generic[Result]):
+    """A function that the runtime compiles and places. Call it as you would the function."""
+
+    py_func: Callable[..., Result]
+    """The function as it was written."""
+    __name__: str
+    __qualname__: str
+
+    def __init__(
+        self, function: Callable[..., Result], definition: Definition, pinned: Choices = ()
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.__name__ = definition.name
+        self.py_func = function
+        self._definition, self._pinned = definition, pinned
+        definition.tasks.add(self)
+        self._history = History(definition.name)
+        self._placed: dict[Choices, Task[Result]] = {}
+        # The code that served the last plain call on the CPU: its entry, its pool and itself.
+        self._shortcut: tuple[Callable[..., Any], int, Executable | None] = _no_shortcut, 0, None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Result:
+        if not (kwargs or _scopes):
+            enter, pool, executable = self._shortcut
+            outcome = enter(args, None, pool)
+            if outcome is None:
+                return None  # type: ignore[return-value]
+            if outcome is not NotImplemented and executable:
+                return executable.read(outcome, args, None)  # type: ignore[no-any-return]
+        return self._call(args, kwargs)  # type: ignore[no-any-return]
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        job = self._definition.bind(args, kwargs)
+        on_cpu = not self._pinned or self._pinned == as_choices(CPU)
+        if _scopes or not on_cpu or any_overrides():
+            return run_task(self._history, job, self._pinned)
+        cpu, journal = this_machine().cpu, Journal()
+        for use in job.uses:
+            if use.storage:
+                context.wait_for_owner(use.storage)
+        if isinstance(job, CompiledJob) and getattr(self._definition, "arity", None) is not None:
+            executable = job.version.built(cpu, journal)
+            self._shortcut = executable.enter, cpu.pool().address, executable
+        return job.arguments.result(job.run(cpu, as_choices(CPU)[0], journal))
+
+    def on(self, device: Placement) -> Task[Result]:
+        """The same task, pinned to a device. A list of devices splits it between them."""
+        pinned = as_choices(device)
+        if pinned not in self._placed:
+            self._placed[pinned] = Task(self.py_func, self._definition, pinned)
+        return self._placed[pinned]
+
+    def _targets(self, job: Job) -> list[Device]:
+        runtime = current_runtime()
+        pinned = Overrides(self.__name__, runtime.policy, is_schedule=False).pinned(
+            self.__name__, job, self._pinned
+        )
+        return [runtime.platform.device(choice.device) for choice in pinned] or [
+            runtime.platform.cpu
+        ]
+
+    def warmup(self, *args: Any, **kwargs: Any) -> Task[Result]:
+        """Compiles for arguments like these, without running."""
+        job = self._definition.bind(args, kwargs)
+        for device in self._targets(job):
+            if reason := job.code.refusal(device):
+                raise DeviceError(
+                    f"`{device.id}` cannot run task `{self.__name__}`, because {reason}"
+                )
+            job.code.prepare(device)
+        return self
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """What becomes of each loop for arguments like these, and which devices can run it."""
+        return inspection.explain(
+            self.__name__, self._definition.bind(args, kwargs), current_runtime().platform
+        )
+
+    def source(self, device: str, *args: Any, **kwargs: Any) -> str:
+        """The code that is generated for a device: LLVM for a CPU, or OpenCL C."""
+        job = self._definition.bind(args, kwargs)
+        return inspection.source(self.__name__, job, current_runtime().platform.device(device))
+
+    def variant(
+        self, kind: str, *, global_size: Callable[..., Any] | None = None
+    ) -> Callable[[Variant], Variant]:
+        """A decorator that registers another implementation for a kind of device.
+
+        It takes a Python function, a `host` task, or OpenCL C text. For text, `global_size` gives
+        the grid from the call's arguments; the default is the first written array's shape, reversed.
+        """
+        definition, kinds = self._definition, (CPU, "opencl", "gpu")
+        if not isinstance(definition, CompiledDefinition):
+            raise TypeError(
+                "a host task cannot have variants; make it a variant of a compiled task"
+            )
+        if kind.partition(":")[0] not in kinds:
+            raise unknown_name("kind of device", kind, kinds)
+
+        def register(implementation: Variant) -> Variant:
+            variant: Definition | ForeignSource
+            if isinstance(implementation, str):
+                if kind.startswith(CPU):
+                    raise TypeError("only a variant for `opencl` or `gpu` can be OpenCL C text")
+                variant = ForeignSource(implementation, global_size)
+            elif isinstance(implementation, Task):
+                variant = implementation._definition
+            else:
+                variant = _define(implementation, definition.kernel.options, None)
+            definition.variants = {**definition.variants, kind: variant}
+            for sibling in definition.tasks:
+                sibling._shortcut = _no_shortcut, 0, None
+            return implementation
+
+        return register
+
+    def __reduce__(self) -> Any:
+        """Pickles by name, as functions do."""
+        module = importlib.import_module(self.__module__)
+        named = functools.reduce(
+            lambda owner, name: getattr(owner, name, None), self.__qualname__.split("."), module
+        )
+        if named is self:
+            return self.__qualname__
+        if isinstance(named, Task) and named._definition is self._definition:
+            return Task.on, (named, self._pinned)
+        definition = self._definition
+        if isinstance(definition, HostDefinition):
+            return host, (self.py_func, definition.writes)
+        assert isinstance(definition, CompiledDefinition)
+        options = {
+            **vars(definition.kernel.options),
+            "fallback": definition.fallback,
+            "device": self._pinned or None,
+        }
+        return functools.partial(task, **options), (self.py_func,)
+
+    def __repr__(self) -> str:
+        place = " + ".join(choice.device for choice in self._pinned)
+        return f"<task {self.__name__}{place and ' on ' + place}>"
+
+
+def _define(function: Any, options: Options, fallback: str | None) -> CompiledDefinition:
+    plain = plain_function(function)
+    if plain is None:
+        raise TypeError(
+            f"a task must be a Python function, not {function!r}. For other callables use tp.host"
+        )
+    return CompiledDefinition(plain, options, fallback)
+
+
+@overload
+def task(function: Callable[..., Result], /) -> Task[Result]: ...
+
+
+@overload
+def task(
+    *,
+    device: Placement | None = None,
+    fastmath: bool = False,
+    boundscheck: bool = True,
+    precision: Literal["exact", "single"] = "exact",
+    fallback: Literal["numba"] | None = None,
+) -> Callable[[Callable[..., Result]], Task[Result]]: ...
+
+
+def task(
+    function: Any = None,
+    /,
+    *,
+    device: Placement | None = None,
+    fastmath: bool = False,
+    boundscheck: bool = True,
+    precision: str = "exact",
+    fallback: str | None = None,
+) -> Any:
+    """Makes a function a task, compiled on first use, which gives plain Python's result.
+
+    `device` pins it. `fastmath` lets float arithmetic be rearranged. `boundscheck=False` trusts all
+    indices. `precision="single"` makes Python floats inside loops float32. `fallback="numba"` hands
+    code outside the kernel language to Numba.
+    """
+    if precision not in ("exact", "single"):
+        raise ValueError(f'precision must be "exact" or "single", not {precision!r}')
+    if fallback not in (None, "numba"):
+        raise ValueError(f'fallback must be None or "numba", not {fallback!r}')
+    pinned = () if device is None else as_choices(device)
+
+    def decorate(function: Any) -> Task[Any]:
+        definition = _define(
+            function, Options(bool(fastmath), bool(boundscheck), precision), fallback
+        )
+        return Task(definition.kernel.function, definition, pinned)
+
+    return decorate if function is None else decorate(function)
+
+
+def host(
+    function: Callable[..., Result], writes: int | str | Iterable[int | str] | None = None
+) -> Task[Result]:
+    """Makes any callable a task that runs on the CPU as it is.
+
+    `writes` gives the positions or names of the arrays that it changes; the others are passed
+    read-only. By default it may change any.
+    """
+    if not callable(function):
+        raise TypeError(f"a host task must be callable, not {function!r}")
+    return Task(
+        function, HostDefinition(function, [writes] if isinstance(writes, int | str) else writes)
+    )

@@ -1,0 +1,17 @@
+"""The `tornado-py` command. Sub-commands import what they need when they run."""
+
+import typer
+
+from tornado_py.cli import cache
+from tornado_py.cli.devices import devices
+from tornado_py.cli.slam import slam
+
+app = typer.Typer(
+    help="Run plain Python kernels on SIMD cores and OpenCL devices.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(slam)
+app.command()(devices)
+app.add_typer(cache.app, name="cache")

@@ -1,0 +1,1 @@
+"""Errors and plain data types. Imports nothing else of the package."""

@@ -1,0 +1,93 @@
+"""What a policy answers, and what it may ask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from tornado_py.core.errors import DeviceError
+from tornado_py.core.graph import Choice, Choices, Node
+from tornado_py.core.hardware import DeviceInfo
+
+Placement = str | Choice | Mapping[str, Any] | Sequence[Any]
+"""A device id, a `Choice` or its fields, shares by device id, or a list of these."""
+
+
+def as_choices(placement: Placement) -> Choices:
+    if isinstance(placement, Choice):
+        return (placement,)
+    if isinstance(placement, str):
+        return (Choice(placement),)
+    if isinstance(placement, Mapping) and "device" in placement:
+        try:
+            return (Choice(**placement),)
+        except TypeError:
+            valid = ", ".join(Choice.__dataclass_fields__)
+            raise DeviceError(f"{placement} may have only the keys {valid}") from None
+    if isinstance(placement, Mapping) and placement:
+        return tuple(Choice(device, share) for device, share in placement.items())
+    if isinstance(placement, list | tuple) and placement:
+        return tuple(choice for item in placement for choice in as_choices(item))
+    raise DeviceError(f"{placement!r} is not a device id or a list of them")
+
+
+class Plan(Mapping[str, Choices]):
+    """The choices for each task. Tasks start in this order, as far as their dependences allow.
+
+    `prepare` lists tasks and devices to compile for in the background.
+    """
+
+    def __init__(
+        self, placements: Mapping[str, Placement], prepare: Sequence[tuple[str, str]] = ()
+    ) -> None:
+        self._choices = {name: as_choices(placement) for name, placement in placements.items()}
+        self.prepare = tuple(prepare)
+
+    def __getitem__(self, name: str) -> Choices:
+        return self._choices[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._choices)
+
+    def __len__(self) -> int:
+        return len(self._choices)
+
+    def __repr__(self) -> str:
+        return f"Plan({self._choices})"
+
+
+class Machine(Protocol):
+    """The platform, as a policy sees it."""
+
+    @property
+    def devices(self) -> list[DeviceInfo]:
+        """All working devices. Asking may have to wait for a driver to load."""
+
+    @property
+    def ready_devices(self) -> list[DeviceInfo]:
+        """The working devices that have been found so far."""
+
+    def discover(self) -> None:
+        """Starts to look for the other devices, without waiting."""
+
+    def info(self, device: str) -> DeviceInfo: ...
+
+
+class Costs(Protocol):
+    def seconds(self, task: Node, device: str, cores: int | None = None) -> float:
+        """The expected run time, or infinity if the device cannot run the task."""
+
+    def compile_seconds(self, task: Node, device: str) -> float:
+        """Zero once the task is ready to run there."""
+
+    def transfer_seconds(self, size: int, source: str, target: str) -> float:
+        """For `size` bytes between two memories."""
+
+
+@dataclass(frozen=True)
+class State:
+    now: float  # seconds since the runtime began
+    frames: int  # how often the schedule has run
+    busy_seconds: float  # how long that took
+    previous: Mapping[str, Choices] = field(default_factory=dict)

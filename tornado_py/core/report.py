@@ -1,0 +1,140 @@
+"""What happened when a schedule ran."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tornado_py.core.graph import Choices
+from tornado_py.core.placement_file import write_placement
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+
+class Event(NamedTuple):
+    """Times are seconds since the runtime began."""
+
+    kind: str  # task, transfer, compile or fault
+    name: str  # of the task
+    device: str
+    start: float
+    end: float
+    bytes: int = 0
+    detail: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+@dataclass(repr=False)
+class Report:
+    """`plan` is where the tasks really ran. All times are measured."""
+
+    name: str
+    seconds: float = 0.0
+    bytes_moved: int = 0
+    plan: dict[str, Choices] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    events: Sequence[Event] = ()
+
+    @property
+    def placement(self) -> dict[str, tuple[str, ...]]:
+        return {name: tuple(c.device for c in choices) for name, choices in self.plan.items()}
+
+    @property
+    def faults(self) -> list[str]:
+        """A sentence for each time that a device failed and was set aside."""
+        return [event.detail for event in self.events if event.kind == "fault"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that `json` can write."""
+        return {
+            "name": self.name,
+            "seconds": self.seconds,
+            "time_source": "measured",
+            "bytes_moved": self.bytes_moved,
+            "placement": {name: list(devices) for name, devices in self.placement.items()},
+            "values": {name: _plain(value) for name, value in self.values.items()},
+            "faults": self.faults,
+            "events": [event._asdict() for event in self.events],
+        }
+
+    def save_trace(self, path: str | Path) -> None:
+        """Writes a trace for Perfetto or chrome://tracing."""
+        tracks: dict[str, int] = {}
+        slices = []
+        for event in self.events:
+            track = event.device + " transfers" * (event.kind == "transfer")
+            slices.append(
+                {
+                    "ph": "X",
+                    "name": event.name if event.kind == "task" else f"{event.kind} {event.name}",
+                    "cat": event.kind,
+                    "pid": 1,
+                    "tid": tracks.setdefault(track, len(tracks) + 1),
+                    "ts": event.start * 1e6,
+                    "dur": event.seconds * 1e6,
+                    "args": {"bytes": event.bytes, "detail": event.detail},
+                }
+            )
+        names = [
+            {"ph": "M", "name": "thread_name", "pid": 1, "tid": number, "args": {"name": track}}
+            for track, number in tracks.items()
+        ]
+        Path(path).write_text(json.dumps({"traceEvents": names + slices}), encoding="utf-8")
+
+    def save_plan(self, path: str | Path) -> None:
+        """Writes a placement file that `Fixed` replays."""
+        write_placement(Path(path), self.name, self.plan)
+
+    def __rich__(self) -> Table:
+        from rich.table import Table
+        from rich.text import Text
+
+        caption = [f"{self.seconds * 1e3:.3f} ms (measured), {self.bytes_moved:,} bytes moved"]
+        table = Table(
+            title=Text(self.name), caption=Text("\n".join(caption + self.faults)), min_width=56
+        )
+        for heading in ("task", "device", "ms", "bytes moved"):
+            table.add_column(heading, justify="left" if heading in ("task", "device") else "right")
+        totals = {name: [0.0, 0] for name in self.plan}
+        for event in self.events:
+            if event.name in totals:
+                totals[event.name][0] += event.seconds * (event.kind == "task")
+                totals[event.name][1] += event.bytes
+        for name, devices in self.placement.items():
+            seconds, moved = totals[name]
+            table.add_row(
+                Text(name), Text(" + ".join(devices)), f"{seconds * 1e3:.3f}", f"{moved:,}"
+            )
+        return table
+
+    def _render(self) -> Any:
+        import io
+
+        from rich.console import Console
+
+        console = Console(file=io.StringIO(), record=True, width=120, force_jupyter=False)
+        console.print(self)
+        return console
+
+    def __repr__(self) -> str:
+        return str(self._render().export_text()).rstrip()
+
+    def _repr_html_(self) -> str:
+        return str(self._render().export_html(inline_styles=True, code_format="<pre>{code}</pre>"))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, bool | int | float | str | None) else repr(value)

@@ -1,0 +1,1 @@
+"""Processor cores: the worker pool, and the way into compiled code."""

@@ -1,0 +1,54 @@
+"""What the runtime needs from a device."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tornado_py.core.graph import Choice
+from tornado_py.core.hardware import DeviceInfo
+from tornado_py.devices.memory import Journal, Use
+from tornado_py.jit.program import Program
+
+
+@dataclass(frozen=True)
+class ForeignSource:
+    """A task's variant in a device's own language."""
+
+    text: str
+    global_size: Callable[..., Any] | None = None
+
+
+class Device(ABC):
+    """Driver failures are raised as `DeviceFaultError`."""
+
+    def __init__(self, info: DeviceInfo) -> None:
+        self.info = info
+        self.id = info.id
+
+    @property
+    def code_key(self) -> object:
+        """Devices with the same key can run each other's compiled code."""
+        return self
+
+    def refusal(self, program: Program) -> str:
+        """Why the device cannot run the program, if it cannot."""
+        return ""
+
+    def fits(self, sizes: list[int]) -> bool:
+        """Whether it can hold buffers of these many bytes at once."""
+        return True
+
+    @abstractmethod
+    def source(self, program: Program) -> str: ...
+
+    @abstractmethod
+    def build(self, program: Program, source: ForeignSource | None = None) -> Any: ...
+
+    @abstractmethod
+    def run(
+        self, code: Any, args: tuple[Any, ...], uses: list[Use], choice: Choice, journal: Journal
+    ) -> Any:
+        """Runs what `build` gave, on current data, and notes the task's event when it is done."""

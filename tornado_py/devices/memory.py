@@ -1,0 +1,243 @@
+"""Keeps track of which memories hold the current contents of a buffer."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from tornado_py.core.errors import DeviceError
+from tornado_py.core.graph import HOST
+from tornado_py.core.report import Event
+from tornado_py.jit.program import NDArray
+
+_ALIGNMENT = 8
+
+
+class DataLostError(DeviceError):
+    """A device failed while it held the only copy of an array."""
+
+    def __init__(self, device: str, detail: str = "") -> None:
+        super().__init__(
+            f"the only copy of an array was lost when device `{device}` failed{detail}"
+        )
+        self.device = device
+
+
+class DeviceFaultError(DeviceError):
+    """A driver failed. The task itself is sound, and may run elsewhere."""
+
+    def __init__(self, device: str, what: str) -> None:
+        super().__init__(f"device `{device}` failed: {what}")
+        self.device = device
+
+
+@dataclass
+class Journal:
+    """Where a running task notes what happens, and learns that it should stop."""
+
+    task: str = ""
+    epoch: float = 0.0
+    events: list[Event] = field(default_factory=list)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def now(self) -> float:
+        return time.perf_counter() - self.epoch
+
+    @contextmanager
+    def timing(self, kind: str, device: str, size: int = 0, detail: str = "") -> Iterator[None]:
+        start = self.now()
+        yield
+        self.events.append(Event(kind, self.task, device, start, self.now(), size, detail))
+
+
+class Memory(Protocol):
+    """A device's own memory. It raises `DeviceFaultError`."""
+
+    @property
+    def id(self) -> str: ...
+
+    def allocate(self, size: int) -> Any: ...
+
+    def upload(self, buffer: Any, offset: int, data: NDArray) -> None: ...
+
+    def download(self, buffer: Any, offset: int, data: NDArray) -> None: ...
+
+
+def address_of(array: NDArray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def view_at(address: int, like: NDArray, owner: object, **layout: Any) -> NDArray:
+    """An array over memory that `owner` keeps alive."""
+    interface = {"data": (address, False), "typestr": like.dtype.str, "version": 3}
+    interface |= {"shape": like.shape, "strides": like.strides, **layout}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+
+
+_stranded: weakref.WeakSet[Storage] = weakref.WeakSet()  # those that the host lacks
+
+
+class Storage:
+    """The stretch of host memory that some arrays span, and its copies on devices."""
+
+    def __init__(self, arrays: list[NDArray], blank: bool = False) -> None:
+        bounds = [byte_bounds(array) for array in arrays]
+        self._start, end = min(low for low, _ in bounds), max(high for _, high in bounds)
+        self.size = end - self._start if any(array.size for array in arrays) else 0
+        self.base = self._start - self._start % _ALIGNMENT  # the address of a device buffer's start
+        self.fresh = {HOST}
+        self.token = object()  # names it without keeping its memory alive
+        self.host_reads = self.host_writes = 0
+        self.owner: Any = None  # the submitted run that is using it
+        self._arrays = arrays
+        self._blank = blank
+        self._last_writer = HOST
+        self._copies: dict[str, tuple[Memory, Any]] = {}
+        self._changed: dict[int, NDArray] = {}  # the views that devices have written
+        self._lock = threading.Lock()
+
+    def _bytes(self) -> NDArray:
+        return view_at(
+            self._start,
+            self._arrays[0],
+            self._arrays,
+            typestr="|u1",
+            shape=(self.size,),
+            strides=None,
+        )
+
+    def on(self, memory: Memory, journal: Journal) -> Any:
+        """The device's buffer, brought up to date."""
+        if memory.id not in self.fresh:
+            self.to_host(journal)
+        with self._lock:
+            if memory.id not in self._copies or self._copies[memory.id][0] is not memory:
+                self._copies[memory.id] = memory, memory.allocate(self.size + _ALIGNMENT)
+            buffer = self._copies[memory.id][1]
+            if memory.id not in self.fresh and self.size and not self._blank:
+                with journal.timing("transfer", memory.id, self.size, "to the device"):
+                    memory.upload(buffer, self._start - self.base, self._bytes())
+            self.fresh = self.fresh | {memory.id}
+            return buffer
+
+    def to_host(self, journal: Journal) -> None:
+        if HOST in self.fresh:
+            return
+        with self._lock:
+            if not self.fresh:
+                raise DataLostError(self._last_writer)
+            if HOST not in self.fresh:
+                try:
+                    self._download(*self._copies[next(iter(self.fresh))], journal)
+                except DeviceFaultError as fault:
+                    raise DataLostError(fault.device, f" ({fault})") from None
+                self.fresh = self.fresh | {HOST}
+                self._changed.clear()
+                _stranded.discard(self)
+
+    def _download(self, memory: Memory, buffer: Any, journal: Journal) -> None:
+        changed = list(self._changed.values())
+        whole = any(view.nbytes == self.size and view.flags.forc for view in changed)
+        # The gaps between a view's elements are not ours to write.
+        target = self._bytes() if whole else np.empty(self.size, np.uint8)
+        if self.size:
+            with journal.timing("transfer", memory.id, self.size, "to the host"):
+                memory.download(buffer, self._start - self.base, target)
+        for view in changed if self.size and not whole else ():
+            view[...] = view_at(address_of(target) + address_of(view) - self._start, view, target)
+
+    def written(self, memory: str, view: NDArray) -> None:
+        """Notes that one memory has changed. For the host, it must have been up to date."""
+        self.fresh, self._blank, self._last_writer = {memory}, False, memory
+        if memory != HOST:
+            view = self._arrays[0] if len(self._arrays) == 1 else view
+            self._changed[id(view)] = view
+            _stranded.add(self)
+
+    def overwritten(self) -> None:
+        """Notes that the host has new values for every element."""
+        self._changed.clear()
+        self.fresh = {HOST}
+
+    def forget(self, memory: str) -> None:
+        with self._lock:
+            self.fresh = self.fresh - {memory}
+            self._copies.pop(memory, None)
+
+
+@dataclass
+class Use:
+    """An array that a call reads and perhaps writes."""
+
+    array: NDArray
+    written: bool
+    storage: Storage | None = None  # a plain ndarray has one only while a device needs it
+    address: int | None = None  # of the whole array, if `array` is a window on it
+
+
+def span(use: Use) -> int:
+    """The bytes that a device needs for it."""
+    low, high = byte_bounds(use.array)
+    return use.storage.size if use.storage else high - low
+
+
+def claim_for_host(uses: list[Use], journal: Journal) -> None:
+    """Readies arrays for code that works in the host's memory."""
+    for use in uses:
+        if use.storage:
+            use.storage.to_host(journal)
+            if use.written:
+                use.storage.written(HOST, use.array)
+
+
+def overlapping(uses: Iterable[Use]) -> list[list[Use]]:
+    """Groups the uses whose stretches of memory meet."""
+    groups: list[list[Use]] = []
+    reach = 0
+    for (low, high), use in sorted(
+        ((byte_bounds(u.array), u) for u in uses), key=lambda pair: pair[0]
+    ):
+        if not groups or low >= reach or not use.array.size:
+            groups.insert(len(groups) if use.array.size else 0, [use])
+        else:
+            groups[-1].append(use)
+        reach = max(reach, high) if use.array.size else reach
+    return groups
+
+
+@contextmanager
+def borrowed(uses: list[Use], journal: Journal) -> Iterator[None]:
+    """Gives storage to the uses of plain ndarrays, and leaves those up to date afterwards."""
+    groups = overlapping(use for use in uses if use.storage is None)
+    storages = [Storage([use.array for use in group]) for group in groups]
+    for group, storage in zip(groups, storages, strict=True):
+        for use in group:
+            use.storage = storage
+    try:
+        yield
+    finally:
+        for group in groups:
+            for use in group:
+                use.storage = None
+        for storage in storages:
+            storage.to_host(journal)
+
+
+def _bring_everything_home() -> None:
+    for storage in list(_stranded):
+        with suppress(DeviceError):
+            storage.to_host(Journal())
+
+
+if hasattr(os, "register_at_fork"):  # a child cannot use its parent's devices
+    os.register_at_fork(before=_bring_everything_home)

@@ -1,0 +1,1 @@
+"""Printers of LLVM and OpenCL C, and the step from LLVM to machine code."""

@@ -1,0 +1,136 @@
+"""Prints a whole program as an LLVM module."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tornado_py.jit.codegen import frame
+from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
+from tornado_py.jit.codegen.llvm_text import Function
+from tornado_py.jit.codegen.llvm_vector import VectorPrinter
+from tornado_py.jit.codegen.target import Target
+from tornado_py.jit.ir import Loop, Node, Site, Value
+from tornado_py.jit.program import Program
+
+_EXACT_FLAGS = "contract"
+_FAST_FLAGS = "contract reassoc arcp nsz afn"  # not nnan or ninf, which would undo the checks
+
+
+@dataclass(frozen=True)
+class Request:
+    """A node that the host object serves, given words that hold `inputs` and take its results.
+
+    An allocation's inputs are its size and the pointers that may still refer to older ones.
+    """
+
+    node: Node
+    inputs: list[Value]
+
+
+class Sites:
+    """Numbers the checks of a program. Each that only warns also has a word in the frame."""
+
+    def __init__(self, program: Program) -> None:
+        found = [node.attr for node in program.body.walk() if node.op == "check"]
+        self.all: list[Site] = list(dict.fromkeys(found))
+        self.warnings = [site for site in self.all if site.is_warning]
+        self.first_result = frame.HEADER + len(program.body.params)
+        self.first_warning = self.first_result + len(program.body.yields)
+        self.frame_words = self.first_warning + len(self.warnings)
+        self._numbers = {site: number for number, site in enumerate(self.all)}
+
+    def number(self, site: Site) -> int:
+        return self._numbers[site]
+
+    def warning_word(self, site: Site) -> int:
+        return self.first_warning + self.warnings.index(site)
+
+
+class ModuleText:
+    def __init__(self, target: Target, fastmath: bool = False) -> None:
+        self._target = target
+        self._flags = _FAST_FLAGS if fastmath else _EXACT_FLAGS
+        self._declarations: dict[str, str] = {}
+        self.functions: list[Function] = []
+
+    def define(self, name: str, parameters: str, linkage: str = "") -> Function:
+        header = f"define {linkage} i64 @{name}({parameters}) #0"
+        self.functions.append(Function(header, self._declarations, self._flags))
+        return self.functions[-1]
+
+    def text(self) -> str:
+        bits = self._target.vector_bits
+        attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}" }}'
+        parts = [f.text() for f in self.functions] + list(self._declarations.values())
+        return "\n".join([f'target triple = "{self._target.triple}"', *parts, attributes, ""])
+
+
+class TaskModule(ModuleText):
+    """The function `main`, and one for each launch."""
+
+    def __init__(self, program: Program, target: Target) -> None:
+        super().__init__(target, program.options.fastmath)
+        self.sites = Sites(program)
+        self.requests: list[Request] = []
+        body, written = program.body, program.written
+        self._constant_arrays = {
+            value
+            for value in body.params
+            if value.type.kind == "p"
+            and not any(program.aliasing.may_alias(value, w) for w in written)
+        }
+        printer = self._printer(self.define("main", "ptr %thread, ptr %words"))
+        self._unpack(printer, "%words", body.params, frame.HEADER)
+        printer.block(body)
+        self._pack(printer, "%words", body.yields, self.sites.first_result)
+        printer.finish()
+
+    def _printer(self, f: Function) -> ScalarPrinter:
+        return ScalarPrinter(
+            f, self.sites.number, self.sites.warning_word, self._constant_arrays, self._special
+        )
+
+    @staticmethod
+    def _unpack(printer: ScalarPrinter, words: str, values: list[Value], first: int = 0) -> None:
+        for word, value in enumerate(values, first):
+            printer.f.names[value] = printer.read(value.type, printer.f.offset("i64", words, word))
+
+    @staticmethod
+    def _pack(printer: ScalarPrinter, words: str, values: list[Value], first: int = 0) -> None:
+        for word, value in enumerate(values, first):
+            printer.write(value.type, printer[value], printer.f.offset("i64", words, word))
+
+    def _special(self, printer: ScalarPrinter, node: Node) -> bool:
+        if node.op == "loop" and node.attr.lanes:
+            VectorPrinter(printer, Loop(node), self._target).print()
+        elif node.op == "launch":
+            self._launch(printer, node)
+        elif node.op == "offload":
+            self._request(printer, node, node.args + node.blocks[0].captures())
+        elif node.op == "alloc" and not node.attr:
+            carried = [v for loop in printer.open_loops for v in loop.carried if v.type.kind == "p"]
+            self._request(printer, node, node.args + carried)
+        else:
+            return False
+        return True
+
+    def _launch(self, printer: ScalarPrinter, node: Node) -> None:
+        body, name = node.blocks[0], f"block{len(self.functions)}"
+        captures = body.captures()
+        inner = self._printer(self.define(name, "ptr %thread, ptr %words, i64 %index", "internal"))
+        self._unpack(inner, "%words", captures)
+        inner.f.names[body.params[0]] = "%index"
+        inner.block(body)
+        inner.finish()
+        words = printer.f.slot(f"[{len(captures)} x i64]")
+        self._pack(printer, words, captures)
+        printer.call_runtime(
+            "tornado_launch", f"ptr @{name}", f"ptr {words}", f"i64 {printer[node.args[0]]}"
+        )
+
+    def _request(self, printer: ScalarPrinter, node: Node, inputs: list[Value]) -> None:
+        words = printer.f.slot(f"[{max(len(inputs), len(node.results))} x i64]")
+        self._pack(printer, words, inputs)
+        printer.call_runtime("tornado_request", f"i64 {len(self.requests)}", f"ptr {words}")
+        self._unpack(printer, words, node.results)
+        self.requests.append(Request(node, inputs))

@@ -1,0 +1,229 @@
+"""Prints a loop so that consecutive iterations run in SIMD lanes, under an execution mask."""
+
+from __future__ import annotations
+
+from tornado_py.jit.codegen.llvm_memory import SimdMemory
+from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
+from tornado_py.jit.codegen.llvm_simd import Simd, Vector
+from tornado_py.jit.codegen.llvm_text import scalar_type
+from tornado_py.jit.codegen.target import Target
+from tornado_py.jit.ir import FALSE, WRITE_OPS, Block, Loop, Node, Value
+from tornado_py.jit.ops import OPS
+from tornado_py.jit.types import BOOL, I16, I32, I64, hull, narrowest
+
+
+class _Variable:
+    """Holds a result of a branch or loop, as a vector if it varies."""
+
+    def __init__(self, simd: Simd, value: Value) -> None:
+        self._simd = simd
+        self._varies = simd.lanes.step(value) is None
+        self._type = simd.storage(value) if self._varies else value.type
+        self._text = simd.type(self._type) if self._varies else scalar_type(self._type)
+        self._slot = simd.f.slot(self._text)
+        simd.f.store(self._text, "zeroinitializer", self._slot)
+
+    def set(self, value: Value, mask: str | None = None) -> None:
+        simd, f = self._simd, self._simd.f
+        if value.undefined:
+            return
+        new = simd.get(value, self._type) if self._varies else simd.scalar[value]
+        if self._varies and mask:
+            new = simd.blend(mask, self._type, new, f.load(self._text, self._slot))
+        f.store(self._text, new, self._slot)
+
+    def read(self) -> Vector:
+        return Vector(self._simd.f.load(self._text, self._slot), self._type)
+
+    def define(self, value: Value) -> None:
+        if self._varies:
+            self._simd.vectors[value] = self.read()
+        else:
+            self._simd.f.names[value] = self.read().text
+
+
+class VectorPrinter:
+    def __init__(self, scalar: ScalarPrinter, loop: Loop, target: Target) -> None:
+        self._scalar, self._f, self._loop = scalar, scalar.f, loop
+        self._simd = Simd(scalar, loop, target)
+        self._lanes = self._simd.lanes
+        self._memory = SimdMemory(self._simd)
+        threaded = [outer for outer in (*scalar.open_loops, loop) if outer.info.threaded]
+        self._memory.owns_idle_lanes = all(outer.info.proven for outer in threaded)
+
+    def print(self) -> None:
+        """The last vector steps back to end with the loop, and masks the lanes that it repeats."""
+        f, scalar, simd, loop = self._f, self._scalar, self._simd, self._loop
+        partials = self._start(loop)
+        position = f.slot("i64")
+        f.store("i64", scalar[loop.start], position)
+        last = f.let(f"sub i64 {scalar[loop.stop]}, {simd.width}")
+        with f.repeat() as done:
+            first = wanted = f.load("i64", position)
+            f.leave_if(f.let(f"icmp sge i64 {wanted}, {scalar[loop.stop]}"), done)
+            if loop.info.has_tail:
+                first = scalar.compute("min", I64, [wanted, last])
+                repeated = f.let(f"sub i64 {wanted}, {first}")
+                type = I16 if loop.info.lane_bits == 16 else I32
+                count = simd.spread(f.convert(repeated, I64, type), type)
+                simd.mask = simd.compute("le", type, [count, simd.ramp(type)])
+                self._memory.known_full = simd.mask, f.let(f"icmp sle i64 {wanted}, {last}")
+            f.names[loop.counter] = first
+            for variable, carried in zip(partials, loop.carried, strict=True):
+                variable.define(carried)
+            self._block(loop.body)
+            for variable, value in zip(partials, loop.next, strict=True):
+                variable.set(value, simd.mask)
+            f.store("i64", f.let(f"add nsw i64 {wanted}, {simd.width}"), position)
+            scalar.count_iteration(loop)
+        for op, variable, final in zip(loop.info.reductions, partials, loop.final, strict=True):
+            vector = variable.read()
+            wide = Vector(f.convert(vector.text, vector.type, final.type, simd.width), final.type)
+            f.names[final] = simd.reduce(op, wide)
+        scalar.count_loop(loop, f.let(f"sub i64 {f.load('i64', position)}, {scalar[loop.start]}"))
+
+    def _start(self, loop: Loop) -> list[_Variable]:
+        variables = [_Variable(self._simd, carried) for carried in loop.carried]
+        for variable, value in zip(variables, loop.initial, strict=True):
+            variable.set(value)
+        return variables
+
+    def _block(self, block: Block) -> None:
+        simd, step = self._simd, self._lanes.step
+        for node in block.nodes:
+            if node.op == "if":
+                self._branches(node)
+            elif node.op == "loop":
+                self._inner_loop(Loop(node))
+            elif node.op == "alloc":
+                self._memory.allocate(node)
+            elif node.op in WRITE_OPS:
+                self._memory.store(node)
+            elif node.op == "check":
+                self._check(node)
+            elif step(node.result) is not None:
+                self._scalar.node(node)
+            else:
+                simd.vectors[node.result] = (
+                    simd.operation(node) if node.op in OPS else self._memory.load(node)
+                )
+
+    def _check(self, node: Node) -> None:
+        simd = self._simd
+        if node.attr.error is None or all(self._lanes.step(arg) == 0 for arg in node.args):
+            return self._scalar.node(node)
+        failed = simd.active(simd.invert(simd.get(node.args[0])))
+        with self._f.when(simd.any(failed), rare=True):
+            lane = simd.first_lane(simd.bits(failed))
+            self._scalar.report(
+                node.attr, [simd.number_at(number, lane) for number in node.args[1:]]
+            )
+        return None
+
+    def _branches(self, node: Node) -> None:
+        f, simd, condition = self._f, self._simd, node.args[0]
+        results = [_Variable(simd, result) for result in node.results]
+        if self._lanes.step(condition) == 0:
+            for taken in f.either(self._scalar[condition]):
+                self._branch(node.blocks[not taken], results, [None] * len(results))
+        else:
+            truth = simd.get(condition)
+            sides = [(node.blocks[0], truth), (node.blocks[1], simd.invert(truth))]
+            sides.sort(key=lambda side: bool(side[0].nodes))  # an empty side just sets the results
+            for order, (block, side) in enumerate(sides):
+                masks = [side if order and not v.undefined else None for v in sides[0][0].yields]
+                if not block.nodes:
+                    self._branch(block, results, masks)
+                    continue
+                mask = simd.active(side)
+                with f.when(simd.any(mask), rare=_only_fails(block)), simd.masked(mask):
+                    self._branch(block, results, masks)
+        for variable, result in zip(results, node.results, strict=True):
+            variable.define(result)
+
+    def _branch(self, block: Block, results: list[_Variable], masks: list[str | None]) -> None:
+        self._block(block)
+        for variable, value, mask in zip(results, block.yields, masks, strict=True):
+            variable.set(value, mask)
+
+    def _inner_loop(self, loop: Loop) -> None:
+        f, scalar, simd, lanes = self._f, self._scalar, self._simd, self._lanes
+        together, diverges = lanes.same_trips(loop), lanes.diverges(loop)
+        state, exits = self._start(loop), [_Variable(simd, result) for result in loop.exit_results]
+        trips, mask_type = f.slot("i64"), simd.type(BOOL)
+        f.store("i64", "0", trips)
+        running = simd.spill(mask_type, simd.mask or simd.constant(1, BOOL))
+        owned = self._memory.owns_idle_lanes
+        self._memory.owns_idle_lanes &= together
+        with f.repeat() as done:
+            count = f.load("i64", trips)
+            mask = f.load(mask_type, running) if diverges else simd.mask
+            with simd.masked(mask):
+                more = self._advance(loop, count)
+                if together:
+                    f.leave_if(f.let(f"xor i1 {more}, true"), done)
+                else:
+                    mask = simd.active(more)
+                    f.leave_if(f.let(f"xor i1 {simd.any(mask)}, true"), done)
+            with simd.masked(mask):
+                for variable, carried in zip(state, loop.carried, strict=True):
+                    variable.define(carried)
+                self._block(loop.body)
+                if loop.leave is not FALSE:
+                    mask = self._leave(loop, exits, done)
+            for variable, value in zip(state, loop.next, strict=True):
+                variable.set(value, None if together else mask)
+            if mask and diverges:
+                f.store(mask_type, mask, running)
+            f.store("i64", f.let(f"add nsw i64 {count}, 1"), trips)
+            scalar.count_iteration(loop)
+        self._memory.owns_idle_lanes = owned
+        for variable, result in zip(state + exits, loop.node.results, strict=True):
+            variable.define(result)
+        scalar.count_loop(loop, f.load("i64", trips))
+
+    def _advance(self, loop: Loop, count: str) -> str:
+        """Defines the counter. Gives whether it is in range: for all lanes at once, or a mask."""
+        f, scalar, simd = self._f, self._scalar, self._simd
+        if self._lanes.step(loop.start) is not None:
+            f.names[loop.counter] = f.let(f"add i64 {scalar[loop.start]}, {count}")
+        if self._lanes.same_trips(loop):
+            if loop.info.kind == "while":
+                return "true"
+            if self._lanes.step(loop.start) == 0:
+                return f.let(f"icmp slt i64 {scalar[loop.counter]}, {scalar[loop.stop]}")
+            return f.let(
+                f"icmp slt i64 {count}, {f.let(f'sub i64 {scalar[loop.stop]}, {scalar[loop.start]}')}"
+            )
+        type = narrowest(I64, hull(*loop.node.ranges[:2]), 32)
+        counter = simd.compute(
+            "add",
+            type,
+            [simd.get(loop.start, type), simd.spread(f.convert(count, I64, type), type)],
+        )
+        simd.vectors[loop.counter] = Vector(counter, type)
+        return simd.compute("lt", type, [counter, simd.get(loop.stop, type)])
+
+    def _leave(self, loop: Loop, exits: list[_Variable], done: str) -> str | None:
+        """Records the exits of the lanes that leave. Gives the mask of those that stay."""
+        f, simd = self._f, self._simd
+        if not self._lanes.diverges(loop):
+            with f.when(self._scalar[loop.leave]):
+                for variable, value in zip(exits, loop.exits, strict=True):
+                    variable.set(value)
+                f.leave_if("true", done)
+            return simd.mask
+        leave = simd.get(loop.leave)
+        leaving, staying = simd.active(leave), simd.active(simd.invert(leave))
+        for variable, value in zip(exits, loop.exits, strict=True):
+            variable.set(value, leaving)
+        f.leave_if(f.let(f"xor i1 {simd.any(staying)}, true"), done)
+        return staying
+
+
+def _only_fails(block: Block) -> bool:
+    return (
+        block.nodes[-1].op == "check"
+        and all(n.op == "check" or n.op in OPS for n in block.nodes)
+        and not block.yields
+    )

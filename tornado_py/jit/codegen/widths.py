@@ -1,0 +1,28 @@
+"""Picks the narrowest integer type that gives an operation's true result."""
+
+from __future__ import annotations
+
+from tornado_py.jit.ir import Node, Value
+from tornado_py.jit.ops import OPS
+from tornado_py.jit.types import Type, hull, narrowest
+
+
+def storage_type(value: Value, at_least: int) -> Type:
+    return narrowest(value.type, value.range, at_least) if value.type.is_integer else value.type
+
+
+def working_type(node: Node, at_least: int) -> Type:
+    """The type to convert the operands to. For conversions, that is the source type."""
+    type, result = node.args[-1].type, node.result
+    if not type.is_integer:
+        return type
+    if OPS[node.op].modular and result.type.is_integer and node.op != "cast":
+        return storage_type(result, at_least)
+    ranges = list(node.ranges)
+    if node.op == "bitcast":
+        return type
+    if node.op in ("shl", "shr"):
+        at_least = max(at_least, ranges[1][1] + 1)
+    if result.type is type:
+        ranges.append(result.range)
+    return narrowest(type, hull(*ranges), at_least)

@@ -1,0 +1,1 @@
+"""Python source and example arguments in, typed IR out."""

@@ -1,0 +1,303 @@
+"""The NumPy functions and array methods that tasks can call, other than ufuncs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tornado_py.jit.frontend import views
+from tornado_py.jit.frontend.arithmetic import RULES, apply_ufunc, extremum
+from tornado_py.jit.frontend.context import Context
+from tornado_py.jit.frontend.conversions import (
+    as_integer,
+    as_scalar,
+    cast,
+    common_type,
+    convert,
+    truth,
+)
+from tornado_py.jit.frontend.elementwise import (
+    Position,
+    accumulate,
+    apply,
+    as_array,
+    assign,
+    copy,
+    filled,
+    in_memory,
+    pack,
+)
+from tornado_py.jit.frontend.objects import (
+    NONE,
+    Array,
+    Callee,
+    Lazy,
+    Object,
+    Scalar,
+    Shape,
+    Static,
+    Tuple,
+    View,
+    describe,
+    integer,
+)
+from tornado_py.jit.ir import ONE, ZERO, Value, constant
+from tornado_py.jit.types import BOOL, BY_DTYPE, F64, I64, U64, Type
+
+
+def _dtype(ctx: Context, obj: Object, default: Type = F64) -> Type:
+    if obj == NONE:
+        return default
+    if isinstance(obj, Static):
+        try:
+            return BY_DTYPE[np.dtype(obj.obj)]
+        except (TypeError, KeyError):
+            pass
+    ctx.fail("the dtype must be bool, an integer type, float32 or float64")
+
+
+def _shape(ctx: Context, obj: Object) -> Shape:
+    items = obj.items if isinstance(obj, Tuple) else (obj,)
+    return tuple(as_integer(ctx, item, "a size") for item in items)
+
+
+def _strong(type: Type) -> Type:
+    return BY_DTYPE[type.dtype]
+
+
+def _new(ctx: Context, shape: Shape, type: Type, fill: Object | None) -> View:
+    if fill is None:
+        return views.allocate(ctx, type, shape)
+    return copy(ctx, filled(shape, convert(ctx, as_scalar(ctx, fill), type)))
+
+
+def _create(fill: Object | None, ctx: Context, shape: Object, dtype: Object = NONE) -> View:
+    return _new(ctx, _shape(ctx, shape), _dtype(ctx, dtype), fill)
+
+
+def _create_like(fill: Object | None, ctx: Context, a: Object, dtype: Object = NONE) -> View:
+    array = as_array(ctx, a)
+    return _new(ctx, array.shape, _dtype(ctx, dtype, array.type), fill)
+
+
+def _full(ctx: Context, shape: Object, fill_value: Object, dtype: Object = NONE) -> View:
+    type = _dtype(ctx, dtype, _strong(as_scalar(ctx, fill_value).type))
+    return _new(ctx, _shape(ctx, shape), type, fill_value)
+
+
+def _full_like(ctx: Context, a: Object, fill_value: Object, dtype: Object = NONE) -> View:
+    return _create_like(fill_value, ctx, a, dtype)
+
+
+def _eye(ctx: Context, n: Object, /, *, dtype: Object = NONE) -> View:
+    b, type = ctx.b, _dtype(ctx, dtype)
+    return copy(ctx, Lazy(_shape(ctx, n) * 2, type, lambda p: Scalar(b.cast(b.op("eq", *p), type))))
+
+
+def _astype(ctx: Context, a: Object, dtype: Object) -> Object:
+    type = _dtype(ctx, dtype, as_array(ctx, a).type)
+    return apply(ctx, lambda x: Scalar(cast(ctx, x.value, type)), a)
+
+
+def _array(ctx: Context, object: Object, dtype: Object = NONE) -> Object:
+    if isinstance(object, Array):
+        return _astype(ctx, object, dtype)
+    return pack(ctx, object, None if dtype == NONE else _dtype(ctx, dtype))
+
+
+def _asarray(ctx: Context, a: Object, dtype: Object = NONE) -> Object:
+    same = isinstance(a, Array) and _dtype(ctx, dtype, a.type) is a.type
+    return a if same else _array(ctx, a, dtype)
+
+
+def _transpose(ctx: Context, a: Object) -> View:
+    view = in_memory(ctx, a)
+    return replace(view, axes=view.axes[::-1])
+
+
+def _fill(ctx: Context, a: Object, value: Object) -> Object:
+    assign(ctx, in_memory(ctx, a), as_scalar(ctx, value))
+    return NONE
+
+
+def _reduce(ctx: Context, array: Array, ufunc: np.ufunc, first: Value) -> Scalar:
+    def step(total: Value, position: Position) -> Value:
+        item = views.element(ctx, array, position).value
+        return RULES[ufunc](ctx, total, ctx.b.cast(item, first.type))
+
+    return Scalar(accumulate(ctx, array.shape, first, step))
+
+
+def _total(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
+    array = as_array(ctx, a)
+    type = {"f": array.type, "u": U64}.get(array.type.kind, I64)
+    return _reduce(ctx, array, ufunc, constant(ufunc.identity, type))
+
+
+def _quantify(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
+    return _reduce(ctx, as_array(ctx, a), ufunc, constant(ufunc.identity, BOOL))
+
+
+def _extreme(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
+    array = as_array(ctx, a)
+    filled_in = ctx.b.all(ctx.b.op("lt", ZERO, extent) for extent in array.shape)
+    ctx.require(filled_in, ValueError, f"zero-size array to reduction operation {ufunc.__name__}")
+    return _reduce(ctx, array, ufunc, views.element(ctx, array, [ZERO] * len(array.shape)).value)
+
+
+def _real_type(type: Type) -> Type:
+    return type if type.is_float else F64
+
+
+def _mean(ctx: Context, a: Object) -> Scalar:
+    array = as_array(ctx, a)
+    total = _reduce(ctx, array, np.add, constant(0, _real_type(array.type)))
+    return apply_ufunc(ctx, np.divide, total, integer(views.count_of(ctx, array.shape)))
+
+
+def _norm(ctx: Context, x: Object) -> Scalar:
+    def square(item: Scalar) -> Scalar:
+        value = ctx.b.cast(item.value, _real_type(item.type))
+        return Scalar(ctx.b.mul(value, value))
+
+    return apply_ufunc(ctx, np.sqrt, _total(np.add, ctx, apply(ctx, square, x)))
+
+
+def matmul(ctx: Context, a: Object, b: Object) -> Object:
+    if isinstance(a, Scalar) or isinstance(b, Scalar):
+        ctx.fail("a matrix product needs two arrays. Use * to scale")
+    left, right = in_memory(ctx, a), in_memory(ctx, b)
+    if not {len(left.shape), len(right.shape)} <= {1, 2}:
+        ctx.fail("a matrix product needs vectors or matrices. Write a loop over the other axes")
+    inner, other = left.shape[-1], right.shape[0]
+    ctx.require(
+        ctx.b.op("eq", inner, other), ValueError, "sizes {0} and {1} do not align", inner, other
+    )
+    type = common_type([Scalar(constant(0, view.type)) for view in (left, right)])[0]
+    rows = len(left.shape) - 1
+
+    def entry(position: Position) -> Scalar:
+        def term(k: Position) -> Scalar:
+            x = views.element(ctx, left, [*position[:rows], *k])
+            return apply_ufunc(
+                ctx, np.multiply, x, views.element(ctx, right, [*k, *position[rows:]])
+            )
+
+        terms = Lazy((other if inner.const is None else inner,), type, term)
+        return _reduce(ctx, terms, np.add, constant(-0.0 if terms.shape[0].const else 0, type))
+
+    shape = left.shape[:-1] + right.shape[1:]
+    return copy(ctx, Lazy(shape, type, entry)) if shape else entry(())
+
+
+def _vector(ctx: Context, obj: Object) -> View:
+    view = in_memory(ctx, obj)
+    if len(view.shape) != 1:
+        ctx.fail(f"a vector is needed here, not {describe(view)}")
+    return view
+
+
+def _outer(ctx: Context, a: Object, b: Object) -> Object:
+    column = views.subscript(ctx, _vector(ctx, a), [views.ELLIPSIS, NONE])
+    return apply(ctx, partial(apply_ufunc, ctx, np.multiply), column, _vector(ctx, b))
+
+
+def _cross(ctx: Context, a: Object, b: Object) -> Object:
+    vectors = _vector(ctx, a), _vector(ctx, b)
+    for size in (vector.shape[0] for vector in vectors):
+        message = "np.cross needs vectors of 3 elements, not {0}"
+        ctx.require(ctx.b.op("eq", size, constant(3)), ValueError, message, size)
+    u, v = ([views.element(ctx, vector, [constant(k)]) for k in range(3)] for vector in vectors)
+
+    def minor(j: int, k: int) -> Scalar:
+        products = (apply_ufunc(ctx, np.multiply, u[p], v[q]) for p, q in ((j, k), (k, j)))
+        return apply_ufunc(ctx, np.subtract, *products)
+
+    return pack(ctx, Tuple((minor(1, 2), minor(2, 0), minor(0, 1))))
+
+
+def _where(ctx: Context, condition: Object, x: Object, y: Object, /) -> Object:
+    def pick(flag: Scalar, *options: Scalar) -> Scalar:
+        type = _strong(common_type(options)[0])
+        values = (cast(ctx, option.value, type) for option in options)
+        return Scalar(ctx.b.select(truth(ctx, flag), *values))
+
+    return apply(ctx, pick, condition, x, y)
+
+
+def _clip(ctx: Context, a: Object, a_min: Object, a_max: Object) -> Object:
+    def limit(op: str, ufunc: np.ufunc, x: Scalar, bound: Scalar) -> Scalar:
+        x = Scalar(ctx.b.cast(x.value, _strong(x.type)))
+        if x.type.is_integer and bound.type.is_integer:
+            return extremum(ctx, op, x, bound)
+        return apply_ufunc(ctx, ufunc, x, bound)
+
+    for op, ufunc, bound in (("max", np.maximum, a_min), ("min", np.minimum, a_max)):
+        if bound != NONE:
+            a = apply(ctx, partial(limit, op, ufunc), a, bound)
+    return a
+
+
+def _round(ctx: Context, a: Object) -> Object:
+    return apply(ctx, lambda x: apply_ufunc(ctx, np.rint if x.type.is_float else np.positive, x), a)
+
+
+FUNCTIONS: dict[Any, Callable[..., Object]] = {
+    np.empty: partial(_create, None),
+    np.zeros: partial(_create, integer(ZERO)),
+    np.ones: partial(_create, integer(ONE)),
+    np.full: _full,
+    np.empty_like: partial(_create_like, None),
+    np.zeros_like: partial(_create_like, integer(ZERO)),
+    np.ones_like: partial(_create_like, integer(ONE)),
+    np.full_like: _full_like,
+    np.eye: _eye,
+    np.identity: _eye,
+    np.array: _array,
+    np.asarray: _asarray,
+    np.copy: lambda ctx, a: copy(ctx, as_array(ctx, a)),
+    np.transpose: _transpose,
+    np.sum: partial(_total, np.add),
+    np.prod: partial(_total, np.multiply),
+    np.any: partial(_quantify, np.logical_or),
+    np.all: partial(_quantify, np.logical_and),
+    **dict.fromkeys((np.min, np.amin), partial(_extreme, np.minimum)),
+    **dict.fromkeys((np.max, np.amax), partial(_extreme, np.maximum)),
+    np.mean: _mean,
+    np.linalg.norm: _norm,
+    np.dot: matmul,
+    np.matmul: matmul,
+    np.outer: _outer,
+    np.cross: _cross,
+    np.where: _where,
+    np.clip: _clip,
+    np.round: _round,
+}
+
+_METHODS: dict[str, Callable[..., Object]] = {
+    "astype": _astype,
+    "fill": _fill,
+    **{
+        name: FUNCTIONS[getattr(np, name)]
+        for name in "all any clip copy dot max mean min prod round sum transpose".split()
+    },
+}
+
+
+def array_attribute(ctx: Context, obj: Array | Scalar, name: str) -> Object:
+    shape = obj.shape if isinstance(obj, Array) else ()
+    if name == "shape":
+        return Tuple(tuple(map(integer, shape)))
+    if name in ("size", "ndim"):
+        return integer(views.count_of(ctx, shape) if name == "size" else constant(len(shape)))
+    if name == "dtype":
+        return Static(obj.type.dtype)
+    if name == "T":
+        return _transpose(ctx, obj)
+    if name not in _METHODS:
+        ctx.fail(f"`.{name}` is not supported on {describe(obj)}. Write it as a loop")
+    return Callee(partial(_METHODS[name], ctx, obj))

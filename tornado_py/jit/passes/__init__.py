@@ -1,0 +1,1 @@
+"""Analyses and rewrites of the IR, one per file. `jit.pipeline` puts them in order."""

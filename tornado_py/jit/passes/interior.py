@@ -1,0 +1,170 @@
+"""Finds the iterations of a loop in which its affine indices need no checks.
+
+In that interior, indices are in range, negative ones do not occur, and clamps at the border of an
+image do nothing. Only the iterations outside it need the code as written.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tornado_py.jit.ir import FALSE, MEMORY_OPS, TRUE, Address, Block, Loop, Node, Value
+from tornado_py.jit.passes.affine import eliminate, interval_limit, loop_of_counter
+from tornado_py.jit.polynomial import Polynomial, combine, is_ring_op, polynomial, symbol
+from tornado_py.jit.types import magnitude
+
+_NEARBY = 64  # an offset from data is allowed for if it is known to be no larger
+
+
+@dataclass(frozen=True)
+class _Ideal:
+    """What a value is in the interior, provided that the `needs` are at least zero."""
+
+    form: Polynomial
+    needs: tuple[Polynomial, ...] = ()
+    shortcuts: tuple[tuple[Value, Value], ...] = ()
+
+
+class Interior:
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self._ideals: dict[Value, _Ideal | None] = {}
+        self._limits: dict[Polynomial, int] = {}
+        self._following: dict[Value, bool] = {}
+        self.shortcuts: dict[Value, Value] = {}  # values, and simpler ones that equal them
+        self.dense: set[Node] = set()
+        self._scan(loop.body, always=True)
+        for node in loop.body.walk():
+            if node.op in ("lt", "le", "inside") and node.args[0].type.is_integer:
+                self._decide(node)
+
+    def limits(self) -> list[tuple[int, Polynomial]]:
+        """Pairs for which `slope * counter + rest >= 0` in the interior."""
+        lines = ((key + offset).split(self._loop.counter) for key, offset in self._limits.items())
+        return [(line[0].offset, line[1]) for line in lines if line]
+
+    def _scan(self, block: Block, always: bool) -> None:
+        for node in block.nodes:
+            if node.op in MEMORY_OPS:
+                address = Address.of(node)
+                pairs = zip(address.indices, address.sizes, strict=True)
+                done = [self._confine(index, size, always) for index, size in pairs]
+                if all(done):
+                    self.dense.add(node)
+            elif node.op == "check" and node.args[0].op == "inside":
+                index, size = node.args[0].args
+                self._confine(index, size, always)
+            for inner in node.blocks:
+                self._scan(inner, always and node.op == "loop" and Loop(node).leave is FALSE)
+
+    def _confine(self, index: Value, size: Value, always: bool) -> bool:
+        """Tries to keep the index in range. False if it may follow the counter out of range."""
+        ideal, limit = self._ideal(index), self._ideal(size)
+        if ideal is None or limit is None:
+            return not self._follows_counter(index)
+        moves = self._moves(ideal.form)
+        if not (moves or always):
+            return not self._follows_counter(index)  # a branch may be guarding it for good reason
+        needs = [*ideal.needs, *limit.needs, ideal.form, limit.form - ideal.form - 1]
+        worst = [self._worst_case(need) for need in needs]
+        if not all(p and p.bounds()[1] >= 0 for p in worst):
+            return not moves
+        for p in filter(None, worst):
+            if p.bounds()[0] < 0:
+                self._limits[p - p.offset] = min(p.offset, self._limits.get(p - p.offset, p.offset))
+        self.shortcuts.update(ideal.shortcuts + limit.shortcuts)
+        return True
+
+    def _follows_counter(self, value: Value) -> bool:
+        """Whether the value could be linear in the lane, with a step other than zero."""
+        if not self._loop.body.defines(value) or value.op == "load":
+            return False
+        if value.node is None or value.node.blocks:
+            inner = loop_of_counter(value)
+            return value is self._loop.counter or not inner or self._follows_counter(inner.start)
+        if value not in self._following:
+            self._following[value] = any(map(self._follows_counter, value.args))
+        return self._following[value]
+
+    def _moves(self, p: Polynomial) -> bool:
+        return any(self._follows_counter(symbol) for symbol in p.symbols())
+
+    def _is_inner(self, value: Value) -> bool:
+        return value is not self._loop.counter and self._loop.body.defines(value)
+
+    def _worst_case(self, p: Polynomial) -> Polynomial | None:
+        def limit(value: Value, upper: bool) -> Polynomial | None:
+            if inner := loop_of_counter(value):
+                return polynomial(inner.stop) - 1 if upper else polynomial(inner.start)
+            if value.op == ("min" if upper else "max"):
+                return polynomial(max(value.args, key=self._loop.body.defines))
+            return interval_limit(value, upper) if magnitude(value.range) <= _NEARBY else None
+
+        least = eliminate(p, False, self._is_inner, limit)
+        line = least.split(self._loop.counter) if least else None
+        usable = line and line[0].const is not None and magnitude(line[1].bounds()) < 2**62
+        return least if usable else None
+
+    def _ideal(self, value: Value) -> _Ideal | None:
+        if value not in self._ideals:
+            self._ideals[value] = self._find_ideal(value)
+        return self._ideals[value]
+
+    def _find_ideal(self, value: Value) -> _Ideal | None:
+        if not self._loop.body.defines(value):
+            return _Ideal(polynomial(value))
+        is_ring = value.exact and is_ring_op(value)
+        if not (is_ring or value.op in ("wrap", "min", "max", "mod")):
+            return _Ideal(symbol(value))
+        parts = [part for arg in value.args if (part := self._ideal(arg))]
+        if len(parts) < len(value.args):
+            return None
+        needs = tuple(need for part in parts for need in part.needs)
+        shortcuts = tuple(pair for part in parts for pair in part.shortcuts)
+        forms = [part.form for part in parts]
+        if is_ring:
+            form = combine(value.op, forms)
+            return _Ideal(form, needs, shortcuts) if form and len(needs) < 32 else None
+        chosen, extra = self._usual_operand(value, forms)
+        if chosen is None:
+            return _Ideal(symbol(value))
+        return _Ideal(forms[chosen], (*needs, *extra), (*shortcuts, (value, value.args[chosen])))
+
+    def _usual_operand(
+        self, value: Value, forms: list[Polynomial]
+    ) -> tuple[int | None, list[Polynomial]]:
+        """The operand that the result equals away from the borders, and what that takes."""
+        if value.op == "wrap":
+            return 0, [forms[0]]
+        if value.op == "mod":  # periodic borders
+            near = (forms[0] - symbol(self._loop.counter)).const
+            whole = polynomial(self._loop.stop) == forms[1]
+            return (0 if whole and near is not None else None), [forms[0], forms[1] - forms[0] - 1]
+        moving = [k for k, form in enumerate(forms) if self._moves(form)]
+        if len(moving) != 1:
+            return None, []
+        own, border = forms[moving[0]], forms[1 - moving[0]]
+        if value.op == "max":
+            return moving[0], [own - border]
+        return (moving[0] if border.const is None or border.offset > _NEARBY else None), [
+            border - own
+        ]
+
+    def _holds(self, p: Polynomial) -> bool:
+        least = self._worst_case(p)
+        if least is None:
+            return False
+        return (
+            least.bounds()[0] >= 0 or self._limits.get(least - least.offset, 2**64) <= least.offset
+        )
+
+    def _decide(self, node: Node) -> None:
+        """Settles a comparison that the limits imply."""
+        left, right = map(self._ideal, node.args)
+        if not (left and right and all(map(self._holds, left.needs + right.needs))):
+            return
+        slack = right.form - left.form - int(node.op != "le")
+        if self._holds(slack) and (node.op != "inside" or self._holds(left.form)):
+            self.shortcuts[node.result] = TRUE
+        elif self._holds(-slack - 1):
+            self.shortcuts[node.result] = FALSE

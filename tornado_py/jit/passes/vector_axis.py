@@ -1,0 +1,140 @@
+"""Chooses which loop of each nest runs in SIMD lanes, and in how many."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+from tornado_py.jit.codegen.target import Target
+from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, LoopInfo, Node, Value
+from tornado_py.jit.ops import OPS
+from tornado_py.jit.passes.costs import likely_trips, node_cost
+from tornado_py.jit.passes.interior import Interior
+from tornado_py.jit.passes.lanes import Lanes
+from tornado_py.jit.passes.vector_math import has_vector_form
+from tornado_py.jit.types import BOOL, narrowest
+
+_GATHER, _SCATTER = 2.0, 4.0  # per lane
+_DIVERGENCE = 1.3
+_LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
+_LIGHT_BODY = 24  # varying operations
+_MANY_CARRIED = 8
+_MOST_PRIVATE_BYTES = 2**13  # per lane
+_LARGEST_INTERLEAVE = 4
+
+
+def choose_vector_loops(body: Block, target: Target) -> dict[Node, LoopInfo]:
+    """The loops to vectorise, each with the `LoopInfo` of its SIMD copy."""
+    return _cheapest(body, target)[1]
+
+
+def _cheapest(block: Block, target: Target) -> tuple[float, dict[Node, LoopInfo]]:
+    total, chosen = 0.0, {}
+    for node in block.nodes:
+        parts = [_cheapest(inner, target) for inner in node.blocks]
+        cost = sum(part for part, _ in parts)
+        plan = {loop: info for _, found in parts for loop, info in found.items()}
+        if node.op == "loop":
+            loop = Loop(node)
+            cost *= likely_trips(loop)
+            option = _Estimate(loop, target) if loop.is_parallel else None
+            if option and option.cost < cost:
+                cost, plan = option.cost, {node: option.info}
+        total += node_cost(node) + cost
+        chosen |= plan
+    return total, chosen
+
+
+def _bits(value: Value) -> int:
+    return narrowest(value.type, value.range, 16).bits if value.type.is_integer else value.type.bits
+
+
+class _Estimate:
+    def __init__(self, loop: Loop, target: Target) -> None:
+        self._target = target
+        self._lanes = _OptimisticLanes(loop)
+        nodes = list(loop.body.walk())
+        varying = [v for node in nodes for v in node.results if self._lanes.step(v) is None]
+        stored = [node.args[-1] for node in nodes if node.op in ("store", "update")]
+        self._count, lane_bits = self._width(
+            loop, [v for v in varying + stored if v.type.kind != "p"], nodes
+        )
+        light = len(varying) <= _LIGHT_BODY and not any(node.op == "loop" for node in nodes)
+        # Masking the last vector would slow a light reduction more than a few scalar steps do.
+        has_tail = not (loop.carried and light)
+        self.info = replace(loop.info, lanes=self._count, lane_bits=lane_bits, has_tail=has_tail)
+        trips = likely_trips(loop)
+        self.cost = math.inf
+        if trips >= self._count and self._is_possible(nodes):
+            overhead = _LOOP_OVERHEAD + _REDUCTION_OVERHEAD * len(loop.carried)
+            self.cost = overhead + trips * self._block(loop.body)
+
+    def _width(self, loop: Loop, values: list[Value], nodes: list[Node]) -> tuple[int, int]:
+        widths = Counter(max(_bits(v), 16) for v in values if v.type is not BOOL)
+        bits = 64 if widths[64] > widths[32] + widths[16] else 16 if set(widths) == {16} else 32
+        chains = loop.carried or any(node.op == "loop" and node.results for node in nodes)
+        registers = 2
+        if len(loop.carried) >= _MANY_CARRIED:
+            registers = 1
+        elif chains and len(values) <= _LIGHT_BODY and bits > 16:
+            registers = 4  # short dependent chains need more work in flight
+        count = min(registers * self._target.vector_bits // bits, 64)
+        while count > loop.most_trips and count * bits > self._target.vector_bits:
+            count //= 2
+        return count, bits
+
+    def _is_possible(self, nodes: list[Node]) -> bool:
+        private = sum(n.args[0].range[1] * 8 for n in nodes if n.op == "alloc")
+        pointers = [v for n in nodes if n.op != "alloc" for v in n.results if v.type.kind == "p"]
+        return (
+            private <= _MOST_PRIVATE_BYTES
+            and not any(node.op == "launch" for node in nodes)
+            and all(self._lanes.step(pointer) == 0 for pointer in pointers)
+        )
+
+    def _block(self, block: Block) -> float:
+        """The cost per lane."""
+        total, lanes = 0.0, self._lanes
+        for node in block.nodes:
+            inner = sum(map(self._block, node.blocks))
+            if node.op == "loop":
+                inner *= likely_trips(Loop(node)) * (
+                    _DIVERGENCE if lanes.diverges(Loop(node)) else 1
+                )
+            total += inner + self._node(node)
+        return total
+
+    def _node(self, node: Node) -> float:
+        lanes, cost = self._lanes, node_cost(node)
+        moving = [arg for arg in node.args if lanes.step(arg) != 0]
+        if node.op in MEMORY_OPS:
+            step = lanes.element_step(node)
+            if node.op == "load" and not moving:
+                return cost / self._count
+            share = cost * Address.of(node).element.bits / self._target.vector_bits
+            if step == 0 and lanes.is_private(node.args[0]):
+                return share
+            if step and abs(step) <= (_LARGEST_INTERLEAVE if node.op == "load" else 1):
+                return share * abs(step)
+            return _GATHER * cost if node.op == "load" else _SCATTER
+        if not moving or (node.results and lanes.step(node.result) is not None):
+            return cost / self._count
+        if node.op in OPS and OPS[node.op].libm and not has_vector_form(node, self._target):
+            return cost + _SCATTER
+        return cost * max(_bits(arg) for arg in moving) / self._target.vector_bits
+
+
+class _OptimisticLanes(Lanes):
+    """The lanes as they will be in the loop's interior."""
+
+    def __init__(self, loop: Loop) -> None:
+        self._interior = Interior(loop)
+        super().__init__(loop)
+
+    def _operation(self, node: Node) -> int | None:
+        shortcut = self._interior.shortcuts.get(node.result)
+        return self.step(shortcut) if shortcut else super()._operation(node)
+
+    def is_dense(self, node: Node) -> bool:
+        return node in self._interior.dense

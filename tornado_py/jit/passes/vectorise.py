@@ -1,0 +1,72 @@
+"""Splits each chosen loop into a SIMD copy for its interior and a scalar copy for the rest."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tornado_py.jit.codegen.target import Target
+from tornado_py.jit.ir import FALSE, ZERO, Loop, LoopInfo, Node, Value, constant
+from tornado_py.jit.passes.interior import Interior
+from tornado_py.jit.passes.reductions import seed
+from tornado_py.jit.passes.rewrite import Rewriter
+from tornado_py.jit.passes.vector_axis import choose_vector_loops
+from tornado_py.jit.program import Program
+
+
+def vectorise(program: Program, target: Target) -> Program:
+    return _Vectoriser(program, target).run()
+
+
+class _Vectoriser(Rewriter):
+    def __init__(self, program: Program, target: Target) -> None:
+        super().__init__(program)
+        self._chosen = choose_vector_loops(program.body, target)
+        self._interior: Interior | None = None
+
+    def node(self, node: Node, args: list[Value]) -> list[Value]:
+        if interior := self._interior:
+            if node.results and node.result in interior.shortcuts:
+                return [self[interior.shortcuts[node.result]]]
+            if node in interior.dense:
+                node = replace(node, attr=replace(node.attr, dense=True))
+        return super().node(node, args)
+
+    def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
+        info = self._chosen.get(loop.node)
+        if info is None:
+            return super().loop(loop, args)
+        b, ops = self.b, info.reductions
+        start, stop, independent, *initial = args
+        interior = self._interior = Interior(loop)
+        first, last = self._bounds(interior, info, start, stop, independent)
+        partials = self.copy_loop(loop, [first, last, independent, *map(seed, ops, initial)], info)
+        self._interior = None
+
+        sides = b.open_loop(ZERO, constant(2), initial)
+        with b.inside(sides):
+            side, *totals = sides.block.params
+            after = b.op("lt", ZERO, side)
+            edge = [b.select(after, last, start), b.select(after, stop, first), FALSE, *totals]
+            b.yields([FALSE, *self.copy_loop(loop, edge, replace(loop.info, is_edge=True))])
+        return list(map(b.op, ops, b.close_loop(sides, LoopInfo("internal")), partials))
+
+    def _bounds(
+        self, interior: Interior, info: LoopInfo, start: Value, stop: Value, usable: Value
+    ) -> tuple[Value, Value]:
+        b, first, last = self.b, start, stop
+        for slope, rest in interior.limits():
+            slack = b.evaluate(rest, self.__getitem__)
+            if slope == 0:
+                usable = b.op("and", usable, b.op("le", ZERO, slack))
+                continue
+            reach = b.op("floordiv", slack, constant(abs(slope)))
+            if slope > 0:
+                first = b.op("max", first, b.op("neg", reach))
+            else:
+                last = b.op("min", last, b.add(reach, 1))
+        length = b.op("sub", last, first)
+        long_enough = b.op("and", b.op("lt", first, last), b.op("le", constant(info.lanes), length))
+        usable = b.op("and", usable, long_enough)
+        if not info.has_tail:
+            last = b.add(first, b.op("and", length, constant(-info.lanes)))
+        return b.select(usable, first, stop), b.select(usable, last, stop)

@@ -1,0 +1,29 @@
+"""The interface that every policy implements, built in or not."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from tornado_py.core.graph import Graph
+from tornado_py.core.plan import Costs, Machine, Placement, State
+from tornado_py.core.report import Report
+
+
+class Policy(ABC):
+    """Decides where the tasks of a schedule run."""
+
+    stable = False
+    """If true, a plan is kept until the graph, the devices or the costs change."""
+
+    @abstractmethod
+    def plan(
+        self, graph: Graph, platform: Machine, costs: Costs, state: State
+    ) -> Mapping[str, Placement]:
+        """A placement for each task of the graph, by name."""
+
+    def observe(self, report: Report) -> None:  # noqa: B027
+        """Called after each run of a schedule that this policy planned."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"

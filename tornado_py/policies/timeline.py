@@ -1,0 +1,116 @@
+"""Predicts when tasks would finish, as they are placed one after another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tornado_py.core.graph import HOST, Choices, Graph, Node
+from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.plan import Costs, Machine
+
+HANDOVER_SECONDS = 1e-4  # for one thread to wake another
+_QUEUE_SECONDS = 3e-5  # what each task costs extra once a plan needs threads
+
+
+@dataclass(frozen=True)
+class Slot:
+    choices: Choices
+    busy: list[tuple[DeviceInfo, float, float]]
+    finish: float
+
+
+class Timeline:
+    """A move that a buffer makes once, rather than every frame, counts `one_off` of its cost."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        platform: Machine,
+        costs: Costs,
+        one_off: float,
+        delay: Callable[[Node, str], float],
+    ) -> None:
+        self._graph, self._platform, self._costs = graph, platform, costs
+        self._one_off, self._delay = one_off, delay
+        self._copies = [dict.fromkeys(buffer.locations, 0.0) for buffer in graph.buffers]
+        self._unwritten = set(range(len(graph.buffers)))
+        self._busy: list[tuple[DeviceInfo, float, float]] = []
+        self.slots: dict[str, Slot] = {}
+
+    def _arrival(self, buffer: int, memory: str, share: float = 1) -> float:
+        copies, info = self._copies[buffer], self._graph.buffers[buffer]
+        if memory in copies:
+            return copies[memory]
+        weight = self._one_off if buffer in self._unwritten and not info.from_host else 1
+        moves = (
+            since + weight * self._costs.transfer_seconds(int(info.bytes * share), source, memory)
+            for source, since in copies.items()
+        )
+        return min(moves, default=0.0)
+
+    def _earliest_gap(self, device: DeviceInfo, ready: float, length: float) -> float:
+        for start, end in sorted(
+            (s, e) for other, s, e in self._busy if e > ready and device.competes_with(other)
+        ):
+            if ready + length <= start:
+                break
+            ready = max(ready, end)
+        return ready
+
+    def trial(self, node: Node, choices: Choices) -> Slot:
+        costs, busy = self._costs, []
+        wholes = [costs.seconds(node, choice.device, choice.cores) for choice in choices]
+        if math.inf in wholes:
+            return Slot(choices, [], math.inf)
+        for choice, whole in zip(choices, wholes, strict=True):
+            device = self._platform.info(choice.device)
+            share = choice.share or 1 / whole / sum(1 / other for other in wholes)
+            ready = max(
+                (
+                    self.slots[name].finish
+                    + HANDOVER_SECONDS * (self.slots[name].choices != choices)
+                    for name in node.after
+                ),
+                default=0.0,
+            )
+            moved = (
+                max(
+                    self._arrival(b, device.memory, share)
+                    - max(self._copies[b].values(), default=0),
+                    0,
+                )
+                for b in node.reads
+            )
+            length = sum(moved) + whole * share + self._delay(node, choice.device)
+            if len(choices) > 1:  # the parts meet in the host's memory
+                size = sum(self._graph.buffers[b].bytes for b in node.writes)
+                length += 2 * HANDOVER_SECONDS + costs.transfer_seconds(
+                    int(size * share), device.memory, HOST
+                )
+            start = self._earliest_gap(device, ready, length)
+            busy.append((device, start, start + length))
+        return Slot(choices, busy, max(end for _, _, end in busy))
+
+    def commit(self, node: Node, slot: Slot) -> None:
+        self.slots[node.name] = slot
+        self._busy += slot.busy
+        memory = slot.busy[0][0].memory if len(slot.busy) == 1 else HOST
+        for buffer in node.reads:
+            self._copies[buffer].setdefault(memory, slot.finish)
+        for buffer in node.writes:
+            self._copies[buffer] = {memory: slot.finish}
+            self._unwritten.discard(buffer)
+
+    def finish(self) -> float:
+        """When the last task is done and the host has what it will read."""
+        wanted = (k for k, buffer in enumerate(self._graph.buffers) if buffer.to_host)
+        returns = sum(
+            self._arrival(k, HOST) - min(self._copies[k].values(), default=0)
+            for k in wanted
+            if HOST not in self._copies[k]
+        )
+        several = len({device.id for device, _, _ in self._busy}) > 1
+        last = max((slot.finish for slot in self.slots.values()), default=0.0)
+        return last + returns + several * _QUEUE_SECONDS * len(self.slots)

@@ -1,0 +1,1 @@
+"""From calls to a graph, to a plan, to events, to a report."""

@@ -1,0 +1,206 @@
+"""Python functions as compiled code: one version for each kind of arguments, built per device."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from tornado_py.core.errors import TornadoError
+from tornado_py.core.graph import Choice, Work
+from tornado_py.devices.cpu.entry import make_entry
+from tornado_py.devices.device import Device, ForeignSource
+from tornado_py.devices.memory import Journal, Use, address_of
+from tornado_py.jit import cache
+from tornado_py.jit.evaluate import Evaluator
+from tornado_py.jit.passes.split import Division, Splitter
+from tornado_py.jit.pipeline import analyse, compiling
+from tornado_py.jit.program import Options, Program
+from tornado_py.runtime.arguments import Arguments
+from tornado_py.runtime.jobs import Code, Job
+
+_REMEMBERED_SIZES = 64
+
+
+class Version(Code):
+    """A function's program for one kind of arguments."""
+
+    def __init__(self, program: Program, key: str, source: ForeignSource | None = None) -> None:
+        self.program, self.key, self.source = program, key, source
+        self._check = make_entry(program)
+        self._built: dict[tuple[object, bool], Any] = {}
+        self._refusals: dict[Device, str] = {}
+        self._sizes: dict[Hashable, tuple[Work, bool]] = {}
+        self._foreign: dict[ForeignSource, Version] = {}
+        self.written = [slot.pointer in program.written for slot in program.array_slots]
+
+    def accepts(self, args: tuple[Any, ...]) -> bool:
+        return self._check(args, None, 0) is None
+
+    def with_source(self, source: ForeignSource) -> Version:
+        if source not in self._foreign:
+            self._foreign[source] = Version(self.program, cache.key(source.text)[:16], source)
+        return self._foreign[source]
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        with compiling(self.program.name):
+            return Splitter(self.program)
+
+    def refusal(self, device: Device) -> str:
+        if self.source:
+            return (
+                ""
+                if not self.program.returns_something
+                else "an OpenCL C variant cannot return a value"
+            )
+        if device not in self._refusals:
+            with compiling(self.program.name):
+                self._refusals[device] = device.refusal(self.program)
+        return self._refusals[device]
+
+    def is_ready(self, device: Device) -> bool:
+        return (device.code_key, False) in self._built
+
+    def prepare(self, device: Device) -> None:
+        self.built(device, Journal())
+
+    def built(self, device: Device, journal: Journal, ranged: bool = False) -> Any:
+        key = device.code_key, ranged
+        if key not in self._built:
+            with compiling(self.program.name), journal.timing("compile", device.id):
+                if key not in self._built:
+                    program = self.splitter.ranged() if ranged else self.program
+                    self._built[key] = device.build(program, self.source)
+        return self._built[key]
+
+    def measure(self, args: tuple[Any, ...], uses: list[Use]) -> tuple[Work, bool]:
+        """A call's work, and whether it is likely to be divisible."""
+        sizes = (*(use.array.shape for use in uses), *_integers(args))
+        found = self._sizes.get(sizes)
+        if found is None:
+            evaluator = Evaluator(self.program, args)
+            with compiling(self.program.name):
+                found = (
+                    evaluator.work(),
+                    not self.source and self.splitter.divide(evaluator) is not None,
+                )
+            if len(self._sizes) >= _REMEMBERED_SIZES:
+                self._sizes.clear()
+            self._sizes[sizes] = found
+        return found
+
+
+def _integers(args: tuple[Any, ...]) -> list[Any]:
+    found = []
+    for arg in args:
+        if isinstance(arg, int | np.integer):
+            found.append(arg)
+        elif isinstance(arg, tuple):
+            found += _integers(arg)
+    return found
+
+
+class Kernel:
+    def __init__(self, function: FunctionType, options: Options) -> None:
+        self.function, self.options = function, options
+        self._versions: list[Version] = []  # replaced, never changed, since threads share it
+
+    def version(self, args: tuple[Any, ...]) -> Version:
+        found = self._find(args)
+        if found:
+            return found
+        name = self.function.__name__
+        with compiling(name):
+            if found := self._find(args):
+                return found
+            program = analyse(self.function, args, self.options)
+            _require_writable(program, args)
+            code = self.function.__code__
+            types = [value.type.name for value in program.body.params]
+            version = Version(
+                program, f"{name}-{cache.key(code.co_code.hex(), *code.co_names, *types)[:12]}"
+            )
+            if not version.accepts(args):
+                raise TornadoError(
+                    f"the arguments or globals of `{name}` changed while it was compiled"
+                )
+            current = [v for v in self._versions if all(b.holds() for b in v.program.bindings)]
+            self._versions = [*current, version]
+        return version
+
+    def _find(self, args: tuple[Any, ...]) -> Version | None:
+        for version in self._versions:
+            if version.accepts(args):
+                return version
+        return None
+
+
+def _require_writable(program: Program, args: tuple[Any, ...]) -> None:
+    for slot, array in program.arrays(args):
+        if slot.pointer in program.written and not array.flags.writeable:
+            raise ValueError(f"task `{program.name}` writes to `{slot.name}`, which is read-only")
+
+
+class CompiledJob(Job):
+    def __init__(self, version: Version, arguments: Arguments) -> None:
+        self.code = self.version = version
+        self.arguments = arguments
+        self.returns = version.program.returns_something
+        arrays = version.program.arrays(arguments.values)
+        self._slots = [
+            (slot, arguments.use(array, written))
+            for (slot, array), written in zip(arrays, version.written, strict=True)
+        ]
+
+    def measure(self) -> tuple[Work, bool]:
+        return self.version.measure(self.arguments.values, [use for _, use in self._slots])
+
+    @cached_property
+    def division(self) -> Division | None:  # type: ignore[override]
+        return self.version.splitter.divide(Evaluator(self.version.program, self.arguments.values))
+
+    @property
+    def indivisible(self) -> str:  # type: ignore[override]
+        return self.version.splitter.obstacle or "its iterations do not write separate slabs"
+
+    def is_current(self) -> bool:
+        return self.version.accepts(self.arguments.values)
+
+    def run(self, device: Device, choice: Choice, journal: Journal) -> Any:
+        return device.run(
+            self.version.built(device, journal), self.arguments.values, self.uses, choice, journal
+        )
+
+    def part_uses(self, first: int, last: int) -> list[Use]:
+        assert self.division
+        uses = []
+        for slot, use in self._slots:
+            window = self.division.windows.get(slot.pointer)
+            if window:
+                uses.append(
+                    Use(
+                        use.array[window.index(first, last)],
+                        use.written,
+                        None,
+                        address_of(use.array),
+                    )
+                )
+            else:
+                uses.append(Use(use.array, False, use.storage))
+        return uses
+
+    def run_part(
+        self, device: Device, choice: Choice, journal: Journal, first: int, last: int
+    ) -> None:
+        code = self.version.built(device, journal, ranged=True)
+        device.run(
+            code,
+            (*self.arguments.values, first, last),
+            self.part_uses(first, last),
+            choice,
+            journal,
+        )

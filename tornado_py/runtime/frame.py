@@ -1,0 +1,151 @@
+"""One run of a schedule."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from tornado_py.core.errors import TornadoError
+from tornado_py.core.graph import Choices
+from tornado_py.core.plan import Plan
+from tornado_py.core.report import Event, Report
+from tornado_py.devices.memory import Journal
+from tornado_py.policies.policy import Policy
+from tornado_py.runtime import context, threads
+from tornado_py.runtime.execution import Execution
+from tornado_py.runtime.graphs import Step
+from tornado_py.runtime.jobs import Job
+from tornado_py.runtime.planner import Planner
+from tornado_py.runtime.runtime import Runtime
+
+if TYPE_CHECKING:
+    from tornado_py.runtime.body import ScheduleBody
+
+
+def uses_several_devices(plan: Mapping[str, Choices]) -> bool:
+    return len({choices[0].device for choices in plan.values()}) > 1 and not context.thread.in_task
+
+
+class Frame:
+    """Runs calls at once or from their devices' queues, and gathers the report."""
+
+    def __init__(self, name: str, runtime: Runtime, failover: bool = True) -> None:
+        self.runtime = runtime
+        self._events: list[Event] = []
+        self.report = Report(name, events=self._events)
+        self._failover = failover
+        self._start = runtime.now
+        self._cancelled = threading.Event()
+        self._pending: dict[str, Future[None]] = {}
+        self._failures: list[tuple[str, Exception]] = []
+
+    def journal(self, task: str) -> Journal:
+        return Journal(task, self.runtime.epoch, self._events, self._cancelled)
+
+    def run(self, job: Job, step: Step, choices: Choices) -> Any:
+        name = step.node.name
+        self.report.plan[name] = choices
+        execution = Execution(job, step, self.runtime, self.journal(name), self._failover)
+        try:
+            value = execution.run(choices)
+        except Exception as error:
+            if self._failover:
+                _name_the_call(error, name, self.report.name)
+            raise
+        self.report.plan[name] = tuple(execution.ran)
+        self.report.values[name] = value
+        return value
+
+    def defer(self, job: Job, step: Step, choices: Choices, queued: bool) -> None:
+        """Any error waits for `wait`, so that it does not matter where the call ran."""
+        self.report.plan[step.node.name] = choices
+        needed = [self._pending[name] for name in step.node.after if name in self._pending]
+
+        def attempt() -> None:
+            wait(needed)
+            if not (self._failures or self._cancelled.is_set()):
+                try:
+                    self.run(job, step, choices)
+                except Exception as error:
+                    self._failures.append((step.node.name, error))
+
+        if queued:
+            self._pending[step.node.name] = threads.queue(choices[0].device).submit(attempt)
+        else:
+            attempt()
+
+    def wait(self) -> None:
+        """Completes what is pending, and raises its first error."""
+        try:
+            for future in self._pending.values():
+                future.result()
+        except BaseException:
+            self.abandon()
+            raise
+        self._pending.clear()
+        failures, self._failures = self._failures, []
+        if failures:
+            self._cancelled.clear()
+            order = list(self.report.plan)
+            raise min(
+                failures, key=lambda f: (isinstance(f[1], CancelledError), order.index(f[0]))
+            )[1]
+
+    def abandon(self) -> None:
+        """Stops what is running, as after Ctrl-C."""
+        self._cancelled.set()
+        wait(self._pending.values())
+        self._pending.clear()
+        self._failures.clear()
+        self._cancelled.clear()
+
+    def absorb(self, inner: Report, rename: Callable[[str], str]) -> None:
+        """Adds what a schedule did that this one called."""
+        names = {name: rename(name.partition("#")[0]) for name in inner.plan}
+        self.report.plan.update({names[name]: choices for name, choices in inner.plan.items()})
+        self.report.values.update({names[name]: value for name, value in inner.values.items()})
+        self._events += [
+            event._replace(name=names.get(event.name, event.name)) for event in inner.events
+        ]
+
+    def finish(self, planner: Planner, policy: Policy, outer: ScheduleBody | None) -> Report:
+        report = self.report
+        report.seconds = self.runtime.now - self._start
+        report.bytes_moved = sum(event.bytes for event in self._events)
+        planner.frames += 1
+        planner.busy_seconds += report.seconds - sum(
+            e.seconds for e in self._events if e.kind == "compile"
+        )
+        if outer and outer.frame.runtime is self.runtime:
+            outer.frame.absorb(report, outer.names.next)
+        else:
+            self.runtime.account(report)
+        policy.observe(report)
+        return report
+
+    def prepare_in_background(self, plan: Plan, steps: Mapping[str, Step]) -> None:
+        runtime = self.runtime
+
+        def prepare(step: Step, device: str) -> None:
+            with suppress(TornadoError):  # running it there will report this
+                found = runtime.platform.device(device)
+                if not step.code.is_ready(found):
+                    step.code.prepare(found)
+                    runtime.costs.version += 1
+
+        wanted, plan.prepare = plan.prepare, ()
+        for name, device in wanted:
+            if name in steps:
+                threads.queue("compiler").submit(prepare, steps[name], device)
+
+
+def _name_the_call(error: Exception, name: str, schedule: str) -> None:
+    place = f"call `{name}` of schedule `{schedule}`"
+    text = error.args[0] if len(error.args) == 1 else None
+    if isinstance(text, str) and ", in task `" in text:  # our own wording, not the user's
+        error.args = (f"{text}\n  in {place}",)
+    else:
+        error.__notes__ = [*getattr(error, "__notes__", ()), f"In {place}"]  # type: ignore[attr-defined, unused-ignore]

@@ -1,0 +1,114 @@
+"""Placement from outside the source: the environment, and the file that it names."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from tornado_py.core.errors import DeviceError, TornadoWarning, unknown_name
+from tornado_py.core.graph import Choice, Choices
+from tornado_py.core.hardware import CPU
+from tornado_py.core.placement_file import ANY, Directions, read_placement
+from tornado_py.policies.fixed import FixedTable
+from tornado_py.policies.performance import Latency, Performance
+from tornado_py.policies.policy import Policy
+from tornado_py.runtime.jobs import HostCode, Job
+
+POLICIES: dict[str, Callable[..., Policy]] = {"performance": Performance, "latency": Latency}
+DEVICE_VARIABLE, FILE_VARIABLE = "TORNADO_PY_DEVICE", "TORNADO_PY_PLACEMENT"
+DEFAULT_POLICY = Performance()
+
+schedule_names: dict[str, None] = {}  # of those that have been defined, the latest last
+_MOST_NAMES = 1000
+_NO_DIRECTIONS = Directions()
+
+
+def note_schedule(name: str) -> None:
+    schedule_names[name] = None
+    if len(schedule_names) > _MOST_NAMES:
+        del schedule_names[next(iter(schedule_names))]
+
+
+def policy_named(name: Any) -> Policy:
+    if not isinstance(name, str) or name.lower() not in POLICIES:
+        raise unknown_name("policy", name, POLICIES)
+    return POLICIES[name.lower()]()
+
+
+@lru_cache(maxsize=4)
+def _read(path: str, stamp: tuple[int, int]) -> dict[str, Directions]:
+    found = read_placement(Path(path))
+    try:
+        return {
+            name: Directions(d.policy and policy_named(d.policy), d.tasks)
+            for name, d in found.items()
+        }
+    except DeviceError as error:
+        raise DeviceError(f"placement file {path}: {error}") from None
+
+
+def _directions(schedule: str, is_schedule: bool) -> Directions:
+    path = os.environ.get(FILE_VARIABLE)
+    if not path:
+        return _NO_DIRECTIONS
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise DeviceError(f"{FILE_VARIABLE} names a file that cannot be read: {error}") from None
+    entries = _read(path, (status.st_mtime_ns, status.st_size))
+    if is_schedule and schedule not in entries:
+        for name in entries.keys() - schedule_names.keys() - {ANY}:
+            # Only a warning, since the program may define that schedule later.
+            warnings.warn(
+                f"{path}: {unknown_name('schedule', name, schedule_names)}",
+                TornadoWarning,
+                stacklevel=2,
+            )
+    return entries.get(schedule if is_schedule else ANY) or entries.get(ANY, _NO_DIRECTIONS)
+
+
+def any_overrides() -> bool:
+    return bool(os.environ.get(DEVICE_VARIABLE) or os.environ.get(FILE_VARIABLE))
+
+
+class Overrides:
+    """From strongest to weakest: the file's tasks, the source's own devices, the file's device,
+    a `Fixed` policy, the environment's device, and any other policy."""
+
+    def __init__(self, schedule: str, policy: Policy | None, is_schedule: bool = True) -> None:
+        self._schedule = schedule
+        directions = _directions(schedule, is_schedule)
+        self.policy: Policy = directions.policy or policy or DEFAULT_POLICY
+        self._tasks = directions.tasks
+        device = None if isinstance(self.policy, FixedTable) else os.environ.get(DEVICE_VARIABLE)
+        self._default = self._tasks.get(ANY) or ((Choice(device),) if device else ())
+        self.key = (id(directions), device)
+
+    def pinned(self, name: str, job: Job, in_source: Choices) -> Choices:
+        named = self._tasks.get(name) or self._tasks.get(name.partition("#")[0])
+        choices = named or in_source or self._default
+        if job.code.host_only and any(choice.device.partition(":")[0] != CPU for choice in choices):
+            if not (named or in_source) or (isinstance(job.code, HostCode) and job.code.stands_in):
+                return (Choice(CPU),)
+        if (
+            isinstance(job.code, HostCode)
+            and job.code.stands_in
+            and isinstance(self.policy, FixedTable)
+        ):
+            return (Choice(CPU),)
+        return choices
+
+    def check_names(self, valid: Iterable[str]) -> None:
+        """Refuses the names of tasks that do not exist."""
+        tables: list[Mapping[str, Choices]] = [self._tasks]
+        if isinstance(self.policy, FixedTable):
+            tables.append(self.policy.table(self._schedule))
+        names = [name for table in tables for name in table if name != ANY]
+        known = dict.fromkeys(valid) if names else {}
+        for name in names:
+            if name not in known and name.partition("#")[0] not in known:
+                raise unknown_name(f"task of schedule `{self._schedule}` named", name, known)

@@ -1,0 +1,137 @@
+"""Asks a policy for plans, checks them, and keeps them for as long as they hold."""
+
+from __future__ import annotations
+
+import heapq
+import math
+import threading
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from numbers import Real
+
+from tornado_py.core.errors import DeviceError, unknown_name
+from tornado_py.core.graph import Choices, Graph
+from tornado_py.core.hardware import CPU
+from tornado_py.core.plan import Plan, State
+from tornado_py.devices.platform import Platform
+from tornado_py.policies.policy import Policy
+from tornado_py.runtime.estimates import Estimates
+from tornado_py.runtime.graphs import Recording, Step
+from tornado_py.runtime.runtime import Runtime
+
+
+def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
+    """The choices under their devices' own ids, if they can be followed."""
+    node = step.node
+
+    def reject(reason: str) -> DeviceError:
+        return DeviceError(f"cannot place task `{node.name}`: {reason}")
+
+    found = []
+    for choice in choices:
+        device = platform.device(choice.device)
+        if reason := step.code.refusal(device):
+            raise reject(f"`{device.id}` cannot run it, because {reason}")
+        limit = device.info.cores if device.info.kind == CPU else 0
+        if choice.cores is not None and choice.cores not in range(1, limit + 1):
+            raise reject(f"`{device.id}` has {limit} cores to choose from, not {choice.cores}")
+        found.append(replace(choice, device=device.id))
+    if len({choice.device for choice in found}) < len(found):
+        raise reject("a device is named twice")
+    shares = [choice.share for choice in found if choice.share is not None]
+    valid = len(shares) == len(found) and all(
+        isinstance(share, Real) and share > 0 for share in shares
+    )
+    if shares and not (valid and math.isclose(sum(shares), 1, abs_tol=1e-3)):
+        raise reject(f"shares must be above 0 and add up to 1, not {[c.share for c in found]}")
+    if len(found) > 1 and not (node.splittable or node.pinned):
+        raise reject("it cannot be split, since its iterations are not proven to write apart")
+    return tuple(found)
+
+
+def _in_order(graph: Graph, wishes: Mapping[str, Choices]) -> list[str]:
+    """As near to the plan's order as the dependences allow."""
+    priority = {name: k for k, name in enumerate(wishes)}
+    waiting = {node.name: len(node.after) for node in graph.nodes}
+    followers: dict[str, list[str]] = {name: [] for name in waiting}
+    for node in graph.nodes:
+        for name in node.after:
+            followers[name].append(node.name)
+    ready = sorted((priority.get(name, -1), name) for name, count in waiting.items() if not count)
+    order = []
+    while ready:
+        order.append(heapq.heappop(ready)[1])
+        for name in followers[order[-1]]:
+            waiting[name] -= 1
+            if not waiting[name]:
+                heapq.heappush(ready, (priority.get(name, -1), name))
+    return order
+
+
+class Planner:
+    """The memory of one schedule from frame to frame."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.frames = 0
+        self.busy_seconds = 0.0
+        self.plan = Plan({})
+        self._conditions: Hashable = None
+        self._signatures: dict[str, Hashable] = {}
+
+    def _current_conditions(self, policy: Policy, runtime: Runtime) -> Hashable:
+        platform = runtime.platform
+        costs = runtime.costs.version if len(platform.ready_devices) > 1 else 0
+        return policy, platform, platform.version, costs, int(self.busy_seconds).bit_length()
+
+    def covers(self, step: Step) -> bool:
+        return self._signatures.get(step.node.name) == step.signature
+
+    def fits(self, recording: Recording) -> bool:
+        """Whether the plan is for these tasks, and its order keeps their dependences."""
+        position = {name: k for k, name in enumerate(self.plan)}
+        steps = recording.steps
+        return position.keys() == steps.keys() and all(
+            self.covers(step) and all(position[other] < position[name] for other in step.node.after)
+            for name, step in steps.items()
+        )
+
+    def is_fresh(self, policy: Policy, runtime: Runtime) -> bool:
+        return policy.stable and self._conditions == self._current_conditions(policy, runtime)
+
+    def replan(self, recording: Recording, policy: Policy, runtime: Runtime) -> Plan:
+        conditions = self._current_conditions(policy, runtime)
+        plan = self.ask(recording.graph(), recording.steps, policy, runtime)
+        self.plan, self._conditions = plan, conditions
+        self._signatures = {name: step.signature for name, step in recording.steps.items()}
+        return plan
+
+    def ask(
+        self, graph: Graph, steps: Mapping[str, Step], policy: Policy, runtime: Runtime
+    ) -> Plan:
+        platform, names = runtime.platform, [node.name for node in graph.nodes]
+        same_policy = isinstance(self._conditions, tuple) and type(self._conditions[0]) is type(
+            policy
+        )
+        previous = {
+            n: self.plan[n]
+            for n in names
+            if same_policy and n in self.plan and self.covers(steps[n])
+        }
+        state = State(runtime.now, self.frames, self.busy_seconds, previous)
+        answer = policy.plan(graph, platform, Estimates(steps, platform, runtime.costs), state)
+        if not isinstance(answer, Mapping):
+            raise DeviceError(
+                f"{policy} must return a mapping from task names to devices, not {answer!r}"
+            )
+        wishes = answer if isinstance(answer, Plan) else Plan(answer)
+        for name in wishes:
+            if name not in steps:
+                raise unknown_name(f"task in the graph for {policy}'s", name, names)
+        plan = {}
+        for name in _in_order(graph, wishes):
+            choices = steps[name].node.pinned or wishes.get(name)
+            if not choices:
+                raise DeviceError(f"{policy} gave task `{name}` no device")
+            plan[name] = checked(steps[name], choices, platform)
+        return Plan(plan, wishes.prepare)
