@@ -8,13 +8,14 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import pyopencl as cl
 
 from tornado_py.devices.executable import Executable, Host
 from tornado_py.devices.memory import Journal, Storage, Use, address_of
 from tornado_py.devices.opencl.driver import Driver
 from tornado_py.jit.codegen.frame import WORD
 from tornado_py.jit.codegen.llvm_module import Sites
-from tornado_py.jit.codegen.opencl_c import LARGEST_GROUP, STATUS_HEADER, KernelText
+from tornado_py.jit.codegen.opencl_c import STATUS_HEADER, KernelText
 from tornado_py.jit.ir import WRITE_OPS, Node
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.program import NDArray, Program
@@ -51,7 +52,8 @@ class _Kernel:
             kernel = self._driver.compile(
                 KernelText(self.node, self._sites.number, strided).text, *self._options
             )
-            self._built[strided] = kernel, min(self._driver.group_limit(kernel), LARGEST_GROUP)
+            room = self._driver.device.local_mem_size // (WORD * len(self.node.results) + 1)
+            self._built[strided] = kernel, max(min(self._driver.group_limit(kernel), room), 1)
         return self._built[strided]
 
     def shape(self, sizes: list[int], independent: bool) -> tuple[Any, tuple[int, ...], list[int]]:
@@ -149,6 +151,8 @@ class _Launcher(Host):
             (math.prod(counts) if node.results else 1, max(len(node.results), 1)), np.int64
         )
         small = [driver.small_buffer(data) for data in (captured, status, partials)]
+        if node.attr.reductions:
+            small.append(cl.LocalMemory(WORD * len(node.results) * math.prod(group)))
         driver.launch(
             built,
             buffers + small,

@@ -3,6 +3,7 @@
 The kernel takes a buffer for each captured pointer, then `in`, `status` and `out`. `in` has a word
 for each captured value, which for a pointer is its offset into the buffer, in elements. `out` gets
 what the block yields: one set of words, or for a reduction one for each work-group.
+A reduction also takes `shared`, with a set of words for each item of a group.
 """
 
 from __future__ import annotations
@@ -17,7 +18,6 @@ from tornado_py.jit.types import BOOL, I32, I64, U32, U64, Type
 
 KERNEL_NAME = "task"
 STATUS_HEADER = 3  # words: the site that failed and its two numbers; then a flag for each site
-LARGEST_GROUP = 256
 _INTEGER_NAMES = {8: "char", 16: "short", 32: "int", 64: "long"}
 _OVERFLOWING = frozenset({"add", "sub", "mul", "neg", "shl"})
 _NATIVE_ATOMICS = frozenset({"add", "min", "max", "and", "or", "xor"})
@@ -69,6 +69,7 @@ class KernelText:
             else:
                 self._define(value, _word(value.type, "in", word, "__constant"))
         parameters += ["__constant long *in", "__global long *status", "__global long *out"]
+        parameters += ["__local long *shared"] * bool(node.attr.reductions)
         results = [self._variable(value.type, "0") for value in body.yields]
         self._block(body)
         for result, value in zip(results, body.yields, strict=True):
@@ -257,24 +258,24 @@ class KernelText:
             for word, (result, type) in enumerate(zip(results, types, strict=True)):
                 self._line(f"{_word(type, 'out', word, '__global')} = {result};")
             return
-        self._lines.insert(0, f"    __local long shared[{LARGEST_GROUP}];")
-        self._line(
-            "int item = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);"
-        )
+        for name, place, size in (
+            ("item", "local_id", "local_size"),
+            ("group", "group_id", "num_groups"),
+        ):
+            rows = f"get_{place}(2) * get_{size}(1) + get_{place}(1)"
+            self._line(f"int {name} = ({rows}) * get_{size}(0) + get_{place}(0);")
         self._line("int items = get_local_size(0) * get_local_size(1) * get_local_size(2);")
-        self._line(
-            "int group = (get_group_id(2) * get_num_groups(1) + get_group_id(1)) * get_num_groups(0) + get_group_id(0);"
-        )
+        for word, (result, type) in enumerate(zip(results, types, strict=True)):
+            self._line(f"{_word(type, 'shared', f'{word} * items + item', '__local')} = {result};")
+        # One barrier for all: some compilers take time exponential in their number.
+        self._line("barrier(CLK_LOCAL_MEM_FENCE);")
         for word, (result, type, op) in enumerate(zip(results, types, ops, strict=True)):
-            self._line(f"{_word(type, 'shared', 'item', '__local')} = {result};")
-            self._line("barrier(CLK_LOCAL_MEM_FENCE);")
-            self._line("if (item == 0) {")
+            self._line(f"if (item == {word} % items) {{")
+            self._line(f"{result} = {_word(type, 'shared', f'{word} * items', '__local')};")
             self._line("for (int other = 1; other < items; other++) {")
-            part = self._variable(type, _word(type, "shared", "other", "__local"))
+            part = self._variable(type, _word(type, "shared", f"{word} * items + other", "__local"))
             self._line(f"{result} = {self._compute(op, type, [result, part])};")
             self._line("}")
-            self._line(
-                f"{_word(type, 'out', f'group * {len(ops)} + {word}', '__global')} = {result};"
-            )
+            place = _word(type, "out", f"group * {len(ops)} + {word}", "__global")
+            self._line(f"{place} = {result};")
             self._line("}")
-            self._line("barrier(CLK_LOCAL_MEM_FENCE);")

@@ -164,7 +164,7 @@ def copy(ctx: Context, array: Array) -> View:
 
 
 def in_memory(ctx: Context, obj: Object) -> View:
-    array = as_array(ctx, obj)
+    array = obj if isinstance(obj, View) else as_array(ctx, obj)
     return copy(ctx, array) if isinstance(array, Lazy) else array
 
 

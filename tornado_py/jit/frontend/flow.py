@@ -125,8 +125,7 @@ class Joiner:
                 head = layout.assemble(ctx, iter(carried))
                 flow = _attempt(lambda: body(counter, head))  # noqa: B023
                 b.where = where
-                flow = self.redirect(flow, CONTINUE, NEXT, head)
-            again = flow.pop(NEXT, None)
+            again = flow.pop(CONTINUE, None)
             if again:
                 arrivals.append(before | {n: o for n, o in again.env.items() if n in changing})
             settled, layout = layout, Layout.of(ctx, arrivals, before, changing)

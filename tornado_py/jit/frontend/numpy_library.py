@@ -170,7 +170,7 @@ def _norm(ctx: Context, x: Object) -> Scalar:
 def matmul(ctx: Context, a: Object, b: Object) -> Object:
     if isinstance(a, Scalar) or isinstance(b, Scalar):
         ctx.fail("a matrix product needs two arrays. Use * to scale")
-    left, right = in_memory(ctx, a), in_memory(ctx, b)
+    left, right = (in_memory(ctx, as_array(ctx, operand)) for operand in (a, b))
     if not {len(left.shape), len(right.shape)} <= {1, 2}:
         ctx.fail("a matrix product needs vectors or matrices. Write a loop over the other axes")
     inner, other = left.shape[-1], right.shape[0]
@@ -195,7 +195,7 @@ def matmul(ctx: Context, a: Object, b: Object) -> Object:
 
 
 def _vector(ctx: Context, obj: Object) -> View:
-    view = in_memory(ctx, obj)
+    view = in_memory(ctx, as_array(ctx, obj))
     if len(view.shape) != 1:
         ctx.fail(f"a vector is needed here, not {describe(view)}")
     return view

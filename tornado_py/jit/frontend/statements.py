@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,21 @@ _ADVICE: dict[type[ast.stmt], str] = {
 }
 
 
+class _End(NamedTuple):
+    """What it means for a block to run to its end."""
+
+    way: str
+    live: Names
+
+
+def _jumps(statements: list[ast.stmt]) -> bool:
+    """Whether the statements never run to their end."""
+    last = statements[-1] if statements else None
+    if isinstance(last, ast.If):
+        return _jumps(last.body) and _jumps(last.orelse)
+    return isinstance(last, ast.Break | ast.Continue | ast.Return | ast.Raise)
+
+
 @lru_cache(maxsize=512)
 def _analyse(node: FunctionNode) -> tuple[list[ast.stmt], Liveness, Names]:
     if isinstance(node, ast.Lambda):
@@ -104,7 +119,7 @@ class Frame(Expressions):
         self._locals |= arguments.keys()
         where = ctx.b.where
         ctx.calls.append(node)
-        flow = self._block(self._body, arguments, frozenset())
+        flow = self._block(self._body, arguments, _End(NEXT, frozenset()))
         flow = self._joiner.proceed(flow, NEXT, {}, lambda _: only(RETURN, {RESULT: NONE}))
         ctx.calls.pop()
         ctx.b.where = where
@@ -194,29 +209,32 @@ class Frame(Expressions):
     def _alive(self, names: Names) -> Env:
         return {name: obj for name, obj in self._env.items() if name in names}
 
-    def _block(self, statements: list[ast.stmt], env: Env, live_after: Names) -> Flow:
+    def _block(self, statements: list[ast.stmt], env: Env, end: _End) -> Flow:
         self._env = dict(env)
         for position, statement in enumerate(statements):
             self.ctx.tick()
             self.ctx.b.where = self.source.locate(statement)
             before = dict(self._env) if isinstance(statement, ast.If | ast.For | ast.While) else {}
             try:
+                if isinstance(statement, ast.If) and (
+                    statement is statements[-1]
+                    or _jumps(statement.body)
+                    or _jumps(statement.orelse)
+                ):  # what follows belongs to one branch, so it needs no flag
+                    return self._if(statement, statements[position + 1 :], end)
                 flow = self._statement(statement)
             except DeadEnd:
                 return {}
             if flow is not None:
                 if list(flow) != [NEXT]:
-                    rest = statements[position + 1 :]
-                    return self._follow(flow, NEXT, before, rest, live_after) if rest else flow
+                    return self._follow(flow, NEXT, before, statements[position + 1 :], end)
                 self._env = dict(flow[NEXT].env)
-        return only(NEXT, self._alive(live_after))
+        return only(end.way, self._alive(end.live))
 
-    def _follow(
-        self, flow: Flow, way: str, before: Env, statements: list[ast.stmt], live: Names
-    ) -> Flow:
-        return self._joiner.proceed(
-            flow, way, before, lambda env: self._block(statements, env, live)
-        )
+    def _follow(self, flow: Flow, way: str, before: Env, rest: list[ast.stmt], end: _End) -> Flow:
+        if not rest and way == NEXT:
+            return self._joiner.redirect(flow, way, end.way, before) if end.way != way else flow
+        return self._joiner.proceed(flow, way, before, lambda env: self._block(rest, env, end))
 
     def _statement(self, node: ast.stmt) -> Flow | None:
         translate: Callable[[Any], Flow | None] | None = getattr(
@@ -230,13 +248,15 @@ class Frame(Expressions):
         return translate(node)
 
     def _run_If(self, node: ast.If) -> Flow:
-        condition = self.condition(node.test)
-        env, live = self._env, self._live.after[node]
+        return self._if(node, [], _End(NEXT, self._live.after[node]))
+
+    def _if(self, node: ast.If, rest: list[ast.stmt], end: _End) -> Flow:
+        condition, env = self.condition(node.test), self._env
         return self._joiner.branch(
             condition,
             env,
-            lambda: self._block(node.body, env, live),
-            lambda: self._block(node.orelse, env, live),
+            lambda: self._block(node.body + rest, env, end),
+            lambda: self._block(node.orelse + rest, env, end),
         )
 
     def _run_For(self, node: ast.For) -> Flow:
@@ -245,7 +265,7 @@ class Frame(Expressions):
         def body(counter: Value, env: Env) -> Flow:
             self._env = dict(env)
             self._assign(node.target, iteration.item(counter))
-            return self._block(node.body, self._env, self._live.at_head[node])
+            return self._block(node.body, self._env, _End(CONTINUE, self._live.at_head[node]))
 
         return self._loop(node, iteration, body)
 
@@ -255,7 +275,7 @@ class Frame(Expressions):
             return self._joiner.branch(
                 self.condition(node.test),
                 env,
-                lambda: self._block(node.body, env, self._live.at_head[node]),
+                lambda: self._block(node.body, env, _End(CONTINUE, self._live.at_head[node])),
                 lambda: only(DONE, env),
             )
 
@@ -270,7 +290,7 @@ class Frame(Expressions):
         key = (node, *self.ctx.call_sites)
         flow = joiner.loop(key, iteration, before, assigned([node]) & live, body)
         self._loops.pop()
-        flow = self._follow(flow, DONE, before, node.orelse, self._live.after[node])
+        flow = self._follow(flow, DONE, before, node.orelse, _End(NEXT, self._live.after[node]))
         return joiner.redirect(flow, LEFT, NEXT, before)
 
     def _run_Break(self, _: ast.Break) -> Flow:

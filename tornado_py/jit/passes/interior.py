@@ -63,7 +63,7 @@ class Interior:
         if ideal is None or limit is None:
             return not self._follows_counter(index)
         moves = self._moves(ideal.form)
-        if not (moves or always):
+        if not (moves or always or index.const is not None):
             return not self._follows_counter(index)  # a branch may be guarding it for good reason
         needs = [*ideal.needs, *limit.needs, ideal.form, limit.form - ideal.form - 1]
         worst = [self._worst_case(need) for need in needs]

@@ -35,16 +35,24 @@ class _Finder(Rewriter):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._uses = Counter(program.body.uses())
+        stores = (node for node in program.body.walk() if node.op == "store")
+        self._operands = {node: found for node in stores if (found := self._operand(node))}
+        self._absorbed = {
+            value.node
+            for store, operand in self._operands.items()
+            for value in (store.args[-1], *store.args[-1].args)
+            if value is not operand
+        }
 
-    def node(self, node: Node, args: list[Value]) -> list[Value]:
-        operand = self._operand(node) if node.op == "store" else None
-        if operand is None:
-            return super().node(node, args)
-        op, value = node.args[-1].op, self[operand]
-        if op == "sub":
-            op, value = "add", self.b.op("neg", value)
-        self.b.store(Address.of(node, args), value, Access(op))
-        return []
+    def visit(self, node: Node) -> None:
+        if node in self._operands:
+            self.b.where = node.where
+            op, value = node.args[-1].op, self[self._operands[node]]
+            if op == "sub":
+                op, value = "add", self.b.op("neg", value)
+            self.b.store(Address.of(node, self.each(node.args[:-1])), value, Access(op))
+        elif node not in self._absorbed:
+            super().visit(node)
 
     def _operand(self, store: Node) -> Value | None:
         value, address = store.args[-1], Address.of(store)
