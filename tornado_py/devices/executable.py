@@ -151,5 +151,6 @@ class Executable:
             shape=shape,
             strides=strides,
         )
-        view.flags.writeable = all(owner.flags.writeable for owner in owners)
+        if not all(owner.flags.writeable for owner in owners):
+            view.flags.writeable = False
         return view

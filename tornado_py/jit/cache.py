@@ -18,8 +18,7 @@ import platformdirs
 LIMIT_BYTES = 256 * 2**20
 _SUFFIX = ".tpcode"
 _DIGEST_BYTES = 32
-_WRITES_BETWEEN_TRIMS = 32
-_writes = 0
+_room = 0  # bytes that can be written before the folder has to be looked at again
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, contents: bytes) -> None:
-    global _writes
+    global _room
     folder = directory()
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -62,9 +61,10 @@ def write(key: str, contents: bytes) -> None:
         with os.fdopen(handle, "wb") as file:
             file.write(_digest(key, contents) + contents)
         os.replace(draft, folder / (key + _SUFFIX))
-        if _writes % _WRITES_BETWEEN_TRIMS == 0:
-            _trim(LIMIT_BYTES)
-        _writes += 1
+        _room = min(_room, LIMIT_BYTES // 8) - len(contents) - _DIGEST_BYTES
+        if _room < 0:
+            _room = LIMIT_BYTES // 8
+            _trim(LIMIT_BYTES - _room)
 
 
 def usage() -> Usage:

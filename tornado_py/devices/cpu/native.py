@@ -13,15 +13,19 @@ from tornado_py.devices.cpu.native_pool import (
     tornado_work,
 )
 from tornado_py.jit.codegen.machine_code import MachineCode, export
-from tornado_py.jit.codegen.target import host_target
+from tornado_py.jit.codegen.target import Target, host_target
 from tornado_py.jit.machine import native_module
 
 _SERVICES = (tornado_fail, tornado_launch, tornado_poll, tornado_request)
 
 
+def native_text(target: Target) -> str:
+    return native_module([*_SERVICES, tornado_work, tornado_enter], target)
+
+
 @cache
 def native_code() -> MachineCode:
-    code = MachineCode(native_module([*_SERVICES, tornado_work, tornado_enter], host_target()))
+    code = MachineCode(native_text(host_target()))
     code.keep_forever()
     for service in _SERVICES:
         export(service.__name__, code.address(service.__name__))

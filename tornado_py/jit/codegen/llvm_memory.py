@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tornado_py.jit.codegen.llvm_simd import Simd, Vector
 from tornado_py.jit.codegen.llvm_text import memory_type
 from tornado_py.jit.ir import Address, Node, Value
@@ -153,42 +155,43 @@ class SimdMemory:
             raw = f.let(f"insertelement {text} {raw}, {lane_type} {item}, i32 {lane}")
         return Vector(self._from_memory(raw, element), element)
 
-    def _is_full(self) -> str:
-        simd = self._simd
-        assert simd.mask
-        if simd.mask == self.known_full[0]:
-            return self.known_full[1]
-        return self._f.let(f"xor i1 {simd.any(simd.invert(simd.mask))}, true")
-
     def store(self, node: Node) -> None:
         simd, address = self._simd, Address.of(node)
-        element, mask = address.element, simd.mask
+        element, mask, op = address.element, simd.mask, node.attr.op
         value = simd.get(node.args[-1])
         run = None if node.attr.atomic else self._run(node)
-
-        def write_run(run: tuple[str, int], mask: str | None) -> None:
-            old = self._read_run(element, *run) if mask or node.attr.op else ""
-            new = simd.compute(node.attr.op, element, [old, value]) if node.attr.op else value
-            self._write_run(element, *run, simd.blend(mask, element, new, old))
-
+        if not (run or (self._is_regular(node) and not node.attr.atomic)):
+            return self._scatter(node, value)
+        new = (
+            simd.compute(op, element, [self._read_run(element, *run), value])
+            if run and op
+            else value
+        )
         if run and self._lanes.is_private(address.pointer):
-            write_run(run, None if mask == self._masks_at_allocation[address.pointer] else mask)
-        elif run or (self._is_regular(node) and not node.attr.atomic):
-            for partial in (
-                self._f.either(
-                    self._f.let(f"xor i1 {self._is_full()}, true"), rare=mask == self.known_full[0]
+            mask = None if mask == self._masks_at_allocation[address.pointer] else mask
+            return self._write_run(element, *run, self._over(element, run, mask, new))
+        for partial in self._either_partial_or_full():
+            if run and (self.owns_idle_lanes or not partial):
+                self._write_run(
+                    element, *run, self._over(element, run, mask if partial else None, new)
                 )
-                if mask
-                else [False]
-            ):
-                if run and (self.owns_idle_lanes or not partial):
-                    write_run(run, mask if partial else None)
-                elif partial:
-                    self._scatter(node, value)
-                else:
-                    self._write_each(node, value)
-        else:
-            self._scatter(node, value)
+            elif partial:
+                self._scatter(node, value)
+            else:
+                self._write_each(node, value)
+        return None
+
+    def _over(self, element: Type, run: tuple[str, int], mask: str | None, new: str) -> str:
+        """The new values in the active lanes, and what memory holds in the others."""
+        return self._simd.blend(mask, element, new, self._read_run(element, *run)) if mask else new
+
+    def _either_partial_or_full(self) -> Iterable[bool]:
+        simd, (usual_mask, is_full) = self._simd, self.known_full
+        if simd.mask is None:
+            return [False]
+        if simd.mask == usual_mask:
+            return self._f.either(self._f.let(f"xor i1 {is_full}, true"), rare=True)
+        return self._f.either(simd.any(simd.invert(simd.mask)))
 
     def _item(self, raw: str, element: Type) -> str:
         return self._f.let(f"trunc i8 {raw} to i1") if element is BOOL else raw

@@ -26,7 +26,6 @@ def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
-    passes.add_new_gvn_pass()
     passes.add_aggressive_dce_pass()
     passes.add_loop_rotate_pass()
     passes.add_simplify_cfg_pass()

@@ -49,7 +49,6 @@ from tornado_py.jit.frontend.objects import (
 )
 from tornado_py.jit.frontend.source import (
     FunctionNode,
-    NoSourceError,
     Source,
     plain_function,
     source_of,
@@ -155,12 +154,7 @@ class Frame(Expressions):
     def inline(self, function: Any, /, *args: Object, **kwargs: Object) -> Object:
         ctx, plain = self.ctx, plain_function(function)
         assert plain
-        try:
-            source = source_of(plain)
-        except NoSourceError as error:
-            if "changed" in str(error):
-                ctx.fail(f"{error}. Reload its module")
-            raise
+        source = source_of(plain)
         ctx.bind(plain, "__code__", plain.__code__)
         arguments = self._bind(inspect.signature(plain, follow_wrapped=False), args, kwargs)
         return Frame(ctx, self.inputs, plain, source).run(arguments)

@@ -1,0 +1,251 @@
+"""Loops run in parallel exactly when that gives the plain loop's result."""
+
+import math
+
+import numpy as np
+import pytest
+from oracle import check
+
+import tornado_py as tp
+
+RNG = np.random.default_rng(3)
+
+
+def fate(task, *args):
+    """What `explain` says about the first loop."""
+    return task.explain(*args).splitlines()[2].strip()
+
+
+def plain_range(a, w, k):
+    for i in range(len(a)):
+        a[i] = a[i] * 2 + 1
+
+
+def flattened(a, w, k):
+    for y in range(len(a) // w):
+        for x in range(w):
+            a[y * w + x] = a[y * w + x] ** 2 + y
+
+
+def interleaved(a, w, k):
+    for i in range(len(a) // 2):
+        a[2 * i], a[2 * i + 1] = a[2 * i + 1], a[2 * i]
+
+
+def tiled(a, w, k):
+    for start in range(0, len(a), 32):
+        for i in range(start, min(start + 32, len(a))):
+            a[i] = np.sqrt(a[i])
+
+
+def stepped_by_argument(a, w, k):
+    for i in range(20):
+        a[i * k] = a[i * k] / 2 + i
+
+
+def from_argument(a, w, k):
+    for i in range(k - 1, len(a)):
+        a[i] = a[i] / 2 + i
+
+
+@pytest.mark.parametrize(
+    "function", [plain_range, flattened, interleaved, tiled, stepped_by_argument, from_argument]
+)
+def test_independent_loops_are_found(device, function):
+    task = tp.task(function)
+    assert not fate(task, np.zeros(600), 30, 1).startswith("runs in order,")
+    for k in (3, 0, -25):  # for some of these, iterations do meet
+        check(task, device, RNG.random(600), 30, k)
+
+
+def prefix_sum(a):
+    for i in tp.prange(1, len(a)):
+        a[i] += a[i - 1]
+
+
+def halving(a):
+    for i in tp.prange(len(a)):
+        a[i // 2] = i
+
+
+def mirror(a):
+    for i in tp.prange(len(a)):
+        a[i] = a[-1 - i] + 1
+
+
+def running_state(a):
+    state = 0.0
+    for i in tp.prange(len(a)):
+        state = state / 2 + a[i]
+        a[i] = state
+
+
+def compaction(a):
+    count = 0
+    for i in tp.prange(len(a)):
+        if a[i] > 0.5:
+            a[count] = i
+            count += 1
+
+
+def depth_buffer(a):
+    for i in tp.prange(10, len(a)):
+        pixel = int(a[i] * 10)
+        if a[i] < a[pixel]:
+            a[pixel] = a[i]
+
+
+def best_index(a):
+    best = 0
+    for i in tp.prange(len(a)):
+        if a[i] > a[best]:
+            best = i
+    return best
+
+
+def shared_scratch(a):
+    scratch = np.zeros(2)
+    for i in tp.prange(len(a)):
+        scratch[i % 2] = a[i]
+        a[i] = scratch[0] + scratch[1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        prefix_sum,
+        halving,
+        mirror,
+        running_state,
+        compaction,
+        depth_buffer,
+        best_index,
+        shared_scratch,
+    ],
+)
+def test_a_prange_that_depends_on_its_order_runs_in_order(device, function):
+    task = tp.task(function)
+    assert fate(task, np.zeros(300)).startswith("runs in order, because")
+    check(task, device, RNG.random(300))
+
+
+def test_a_counter_that_is_taken_apart(device):
+    def unflatten(out):
+        for i in range(out.size):
+            y, x = divmod(i, out.shape[1])
+            out[y, x] = out[y, x] * x + y
+
+    task = tp.task(unflatten)
+    assert fate(task, np.zeros((9, 31))).startswith("parallel")
+    check(task, device, RNG.random((9, 31)))
+
+
+def test_only_prange_is_trusted_with_indices_from_data(device):
+    def with_range(where, out):
+        for i in range(len(where)):
+            out[where[i]] = i
+
+    def with_prange(where, out):
+        for i in tp.prange(len(where)):
+            out[where[i]] = i
+
+    check(with_range, device, RNG.integers(0, 9, 500), np.zeros(9))
+    check(with_prange, device, RNG.permutation(500), np.zeros(500))
+    assert "on trust" in tp.task(with_prange).explain(np.arange(5), np.zeros(5))
+
+
+def test_reductions_of_every_kind(device):
+    def summarise(a, n):
+        total, product, low, high, bits, seen, left = 0.0, 1, np.inf, -1, 0, False, 729
+        for i in tp.prange(len(a)):
+            total -= a[i]
+            if a[i] < low:
+                low = a[i]
+            high = max(int(n[i]), high)
+            bits ^= int(n[i])
+            if n[i] == 77:
+                seen = True
+                product *= -1
+        for _ in tp.prange(5):
+            left //= 3
+        return total, product, low, high, bits, seen, left
+
+    task, a = tp.task(summarise), RNG.random(3001)
+    a[5] = np.nan
+    assert check(task, device, a, RNG.integers(0, 99, 3001))[-1] == 3
+    assert fate(task, a, np.arange(3)).startswith("parallel")
+
+
+@tp.task
+def total(a):
+    result = 0.0
+    for i in tp.prange(len(a)):
+        result += a[i]
+    return result
+
+
+def test_long_float32_sums_are_accurate(device):
+    assert total.on(device)(np.ones(20_000_000, "f4")) == 20_000_000
+    a = RNG.random(300_000).astype("f4")
+    exact = math.fsum(a.tolist())
+    assert abs(total.on(device)(a) - exact) <= max(
+        abs(np.cumsum(a)[-1] - exact), np.spacing(np.float32(exact))
+    )
+
+
+def test_the_number_of_threads_does_not_change_a_sum(monkeypatch):
+    a, sums = RNG.standard_normal(1_000_003).astype("f4"), set()
+    for threads in ("1", "2", "5"):
+        monkeypatch.setenv("TORNADO_PY_NUM_THREADS", threads)
+        with tp.Runtime(tp.Platform.detect()):
+            sums |= {total.on("cpu")(a).tobytes() for _ in range(5)}
+    assert len(sums) == 1
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "f4", "f8"])
+def test_every_iteration_updates_one_element(device, dtype):
+    @tp.task(device=device)
+    def count(out, n):
+        for _ in tp.prange(n):
+            out[1] += 1
+
+    out = np.zeros(2, dtype)
+    count(out, 10**6)
+    assert out.tolist() == [0, 10**6]
+
+
+@tp.task
+def scatter(bins, values, counts, sums, peaks, rounds):
+    for i in tp.prange(len(bins)):
+        value = values[i]
+        for _ in range(rounds):
+            value = np.floor(np.sqrt(value * value) + np.exp(-value - 50))
+        counts[bins[i]] += 1
+        sums[bins[i]] = sums[bins[i]] + value
+        peaks[bins[i]] = max(peaks[bins[i]], value)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i4", "i8"])
+def test_scatters_lose_no_update(device, dtype):
+    bins, values = RNG.integers(0, 7, 100_000), RNG.integers(0, 50, 100_000).astype("f4")
+    counts, sums, peaks = np.zeros(7, dtype), np.zeros(7, "f4"), np.zeros(7, "f4")
+    scatter.on(device)(bins, values, counts, sums, peaks, 3)
+    assert (counts == np.bincount(bins)).all()
+    assert (sums == np.bincount(bins, values)).all()
+    assert (peaks == 49).all()
+
+
+def test_every_size_around_the_vector_width(device):
+    def blur(src, dst):
+        h, w = src.shape
+        for y in tp.prange(h):
+            for x in tp.prange(w):
+                acc = 0
+                for dx in range(-2, 3):
+                    acc += int(src[max(y - 1, 0), min(max(x + dx, 0), w - 1)])
+                if acc % 3:
+                    dst[y, x] += acc
+
+    task = tp.task(blur)
+    for width in range(5, 75):
+        check(task, device, RNG.integers(0, 256, (2, width), "u1"), np.ones((2, width), "i4"))
