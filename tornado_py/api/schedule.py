@@ -7,7 +7,7 @@ import inspect
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
@@ -18,12 +18,13 @@ from tornado_py.core.report import Report
 from tornado_py.devices.platform import Platform
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
-from tornado_py.runtime.batch import Batch, Entry, earlier_runs, submit
+from tornado_py.runtime.batch import Batch, Entry
 from tornado_py.runtime.body import History, run_body
 from tornado_py.runtime.graphs import Names
 from tornado_py.runtime.overrides import note_schedule
 from tornado_py.runtime.planner import Planner
 from tornado_py.runtime.runtime import Runtime, current_runtime, require_platform, require_policy
+from tornado_py.runtime.submission import submit, wait_for_submitted
 
 Params = ParamSpec("Params")
 Rest = ParamSpec("Rest")
@@ -191,42 +192,47 @@ class TaskSchedule:
     def _set(self, name: str, entry: Entry) -> None:
         self._entries, self._batch = {**self._entries, name: entry}, None
 
-    def _bound(self, policy: Policy | None, platform: Platform | None) -> tuple[Batch, Runtime]:
+    def _runtime(self, policy: Policy | None, platform: Platform | None) -> Runtime:
         require_policy(policy)
         body = context.thread.body
         if body:
             body.frame.wait()
+        return body.frame.runtime if body and not platform else current_runtime(platform)
+
+    def _bound(self) -> Batch:
         with self._lock:
             if self._batch is None or not self._batch.is_current():
                 self._batch = Batch(self.name, self._entries, self._planner)
-            return self._batch, body.frame.runtime if body and not platform else current_runtime(
-                platform
-            )
+            return self._batch
 
     def warmup(
         self, policy: Policy | None = None, platform: Platform | None = None
     ) -> TaskSchedule:
         """Plans and compiles, without running."""
-        batch, runtime = self._bound(policy, platform)
-        batch.warm_up(policy, runtime)
+        self._bound().warm_up(policy, self._runtime(policy, platform))
         return self
 
     def execute(self, policy: Policy | None = None, platform: Platform | None = None) -> Report:
         """Runs the calls. Plain ndarrays are up to date when it returns."""
-        batch, runtime = self._bound(policy, platform)
-        if earlier := earlier_runs(batch):
-            wait(earlier)
-        report = self.report = batch.run(policy, runtime)
+        runtime, batch, report = self._runtime(policy, platform), self._batch, None
+        if batch:
+            wait_for_submitted(batch.uses)
+            report = batch.replay(policy, runtime)
+        if report is None:
+            batch = self._bound()
+            wait_for_submitted(batch.uses)
+            report = batch.run(policy, runtime)
+        self.report = report
         return report
 
     def submit(
         self, policy: Policy | None = None, platform: Platform | None = None
     ) -> Future[Report]:
         """Starts to run the calls, and owns their arrays until the future is done."""
-        batch, runtime = self._bound(policy, platform)
+        runtime, batch = self._runtime(policy, platform), self._bound()
 
         def run() -> Report:
-            report = self.report = batch.run(policy, runtime)
+            report = self.report = batch.replay(policy, runtime) or batch.run(policy, runtime)
             return report
 
-        return submit(batch, run)
+        return submit(batch.uses, run)

@@ -18,15 +18,18 @@ from tornado_py.jit.frontend.source import plain_function
 from tornado_py.jit.program import Options
 from tornado_py.runtime import context, inspection
 from tornado_py.runtime.body import History, run_task
+from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.compiled import CompiledJob
 from tornado_py.runtime.definitions import CompiledDefinition, Definition, HostDefinition
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.overrides import Overrides, any_overrides
 from tornado_py.runtime.runtime import current_runtime, this_machine
+from tornado_py.runtime.submission import wait_for_submitted
 
 Result = TypeVar("Result")
 Variant = TypeVar("Variant")
 _scopes = context.scopes
+_ON_CPU = as_choices(CPU)
 
 
 def _no_shortcut(*_: object) -> Any:
@@ -66,17 +69,15 @@ class Task(Generic[Result]):
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         job = self._definition.bind(args, kwargs)
-        on_cpu = not self._pinned or self._pinned == as_choices(CPU)
-        if _scopes or not on_cpu or any_overrides():
+        if _scopes or self._pinned not in ((), _ON_CPU) or any_overrides():
             return run_task(self._history, job, self._pinned)
-        cpu, journal = this_machine().cpu, Journal()
-        for use in job.uses:
-            if use.storage:
-                context.wait_for_owner(use.storage)
+        cpu, journal, uses = this_machine().cpu, Journal(), job.uses
+        wait_for_submitted(uses)
         if isinstance(job, CompiledJob) and getattr(self._definition, "arity", None) is not None:
             executable = job.version.built(cpu, journal)
             self._shortcut = executable.enter, cpu.pool().address, executable
-        return job.arguments.result(job.run(cpu, as_choices(CPU)[0], journal))
+        with Claim(uses, on_host=True):
+            return job.arguments.result(job.run(cpu, _ON_CPU[0], journal))
 
     def on(self, device: Placement) -> Task[Result]:
         """The same task, pinned to a device. A list of devices splits it between them."""
@@ -97,12 +98,13 @@ class Task(Generic[Result]):
     def warmup(self, *args: Any, **kwargs: Any) -> Task[Result]:
         """Compiles for arguments like these, without running."""
         job = self._definition.bind(args, kwargs)
-        for device in self._targets(job):
+        targets = self._targets(job)
+        for device in targets:
             if reason := job.code.refusal(device):
                 raise DeviceError(
                     f"`{device.id}` cannot run task `{self.__name__}`, because {reason}"
                 )
-            job.code.prepare(device)
+            job.code.prepare(device, len(targets) > 1 and job.division is not None)
         return self
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
@@ -122,7 +124,7 @@ class Task(Generic[Result]):
         """A decorator that registers another implementation for a kind of device.
 
         It takes a Python function, a `host` task, or OpenCL C text. For text, `global_size` gives
-        the grid from the call's arguments; the default is the first written array's shape, reversed.
+        the grid from the call's arguments; the default is the first output's shape, reversed.
         """
         definition, kinds = self._definition, (CPU, "opencl", "gpu")
         if not isinstance(definition, CompiledDefinition):
@@ -143,6 +145,7 @@ class Task(Generic[Result]):
             else:
                 variant = _define(implementation, definition.kernel.options, None)
             definition.variants = {**definition.variants, kind: variant}
+            Definition.revision += 1
             for sibling in definition.tasks:
                 sibling._shortcut = _no_shortcut, 0, None
             return implementation
@@ -151,10 +154,9 @@ class Task(Generic[Result]):
 
     def __reduce__(self) -> Any:
         """Pickles by name, as functions do."""
-        module = importlib.import_module(self.__module__)
-        named = functools.reduce(
-            lambda owner, name: getattr(owner, name, None), self.__qualname__.split("."), module
-        )
+        named: Any = importlib.import_module(self.__module__)
+        for name in self.__qualname__.split("."):
+            named = getattr(named, name, None)
         if named is self:
             return self.__qualname__
         if isinstance(named, Task) and named._definition is self._definition:

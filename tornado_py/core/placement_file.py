@@ -22,6 +22,7 @@ class Directions:
 
     policy: Any = None
     tasks: dict[str, Choices] = field(default_factory=dict)
+    shared: bool = False  # whether it is the entry for any schedule
 
 
 def choices_for(name: str, table: Mapping[str, Choices]) -> Choices | None:
@@ -38,14 +39,28 @@ def _mapping(data: Any, what: str, keys: list[str] | None = None) -> dict[str, A
     return data
 
 
+def _parse(contents: bytes) -> Any:
+    import yaml
+
+    class Loader(yaml.BaseLoader):  # which keeps every name as text, also `on` and `1`
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            seen = []
+            for key, _ in node.value:
+                if key.value in seen:
+                    raise DeviceError(f"line {key.start_mark.line + 1} repeats `{key.value}`")
+                seen.append(key.value)
+            return super().construct_mapping(node, deep)
+
+    return yaml.load(contents, Loader)
+
+
 def read_placement(path: Path) -> dict[str, Directions]:
     import yaml
 
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise DeviceError(f"it is over {LARGEST_FILE:,} bytes")
-        # The base loader keeps every name as text, also `on` and `1`.
-        data = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        data = _parse(path.read_bytes())
         top = _mapping(data, "the file", ["version", "schedules"])
         if top.get("version", str(FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise DeviceError(f"version {top['version']} is not {FORMAT_VERSION}")
@@ -76,13 +91,16 @@ def _with_numbers(item: dict[str, Any]) -> dict[str, Any]:
     return {key: {"device": str, "cores": int}.get(key, float)(text) for key, text in item.items()}
 
 
-def write_placement(path: Path, schedule: str, plan: Mapping[str, Choices]) -> None:
+def write_placement(path: Path, plans: Mapping[str, Mapping[str, Choices]]) -> None:
     import yaml
 
     def entry(choices: Choices) -> Any:
         items = [{k: v for k, v in asdict(choice).items() if v is not None} for choice in choices]
         return items if len(items) > 1 else items[0] if len(items[0]) > 1 else choices[0].device
 
-    tasks = {name: entry(choices) for name, choices in plan.items()}
-    data = {"version": FORMAT_VERSION, "schedules": {schedule: {"tasks": tasks}}}
+    schedules = {
+        schedule: {"tasks": {name: entry(choices) for name, choices in plan.items() if choices}}
+        for schedule, plan in plans.items()
+    }
+    data = {"version": FORMAT_VERSION, "schedules": schedules}
     path.write_text(yaml.safe_dump(data, sort_keys=False), encoding="utf-8")

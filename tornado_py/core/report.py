@@ -43,6 +43,8 @@ class Report:
     plan: dict[str, Choices] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
     events: Sequence[Event] = ()
+    inner_plans: dict[str, dict[str, Choices]] = field(default_factory=dict)
+    """The plans of the schedules that this one called, under their own task names."""
 
     @property
     def placement(self) -> dict[str, tuple[str, ...]]:
@@ -92,7 +94,7 @@ class Report:
 
     def save_plan(self, path: str | Path) -> None:
         """Writes a placement file that `Fixed` replays."""
-        write_placement(Path(path), self.name, self.plan)
+        write_placement(Path(path), self.inner_plans | {self.name: self.plan})
 
     def __rich__(self) -> Table:
         from rich.table import Table

@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, Protocol
@@ -21,6 +21,8 @@ from tornado_py.core.report import Event
 from tornado_py.jit.program import NDArray
 
 _ALIGNMENT = 8
+_ONLY_HOST = {HOST}
+_NEVER = threading.Event()
 
 
 class DataLostError(DeviceError):
@@ -48,16 +50,31 @@ class Journal:
     task: str = ""
     epoch: float = 0.0
     events: list[Event] = field(default_factory=list)
-    cancelled: threading.Event = field(default_factory=threading.Event)
+    cancelled: threading.Event = _NEVER  # set only where a frame gave its own
 
     def now(self) -> float:
         return time.perf_counter() - self.epoch
 
-    @contextmanager
-    def timing(self, kind: str, device: str, size: int = 0, detail: str = "") -> Iterator[None]:
-        start = self.now()
-        yield
-        self.events.append(Event(kind, self.task, device, start, self.now(), size, detail))
+    def timing(
+        self, kind: str, device: str, size: int = 0, detail: str = ""
+    ) -> AbstractContextManager[None]:
+        """Notes an event for the block, unless that fails."""
+        return _Timing(self, (kind, self.task, device), (size, detail))
+
+
+class _Timing:
+    __slots__ = ("_head", "_journal", "_start", "_tail")
+
+    def __init__(self, journal: Journal, head: tuple[str, str, str], tail: tuple[int, str]) -> None:
+        self._journal, self._head, self._tail = journal, head, tail
+
+    def __enter__(self) -> None:
+        self._start = self._journal.now()
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            journal = self._journal
+            journal.events.append(Event(*self._head, self._start, journal.now(), *self._tail))
 
 
 class Memory(Protocol):
@@ -106,6 +123,14 @@ class Storage:
         self._changed: dict[int, NDArray] = {}  # the views that devices have written
         self._lock = threading.Lock()
 
+    @property
+    def is_on_host(self) -> bool:
+        return HOST in self.fresh
+
+    @property
+    def device_bytes(self) -> int:
+        return self.size * len(self._copies)
+
     def _bytes(self) -> NDArray:
         return view_at(
             self._start,
@@ -118,10 +143,13 @@ class Storage:
 
     def on(self, memory: Memory, journal: Journal) -> Any:
         """The device's buffer, brought up to date."""
+        if self._copies.get(memory.id, (memory,))[0] is not memory:  # another platform's namesake
+            self.to_host(journal)
+            self.forget(memory.id)
         if memory.id not in self.fresh:
             self.to_host(journal)
         with self._lock:
-            if memory.id not in self._copies or self._copies[memory.id][0] is not memory:
+            if memory.id not in self._copies:
                 self._copies[memory.id] = memory, memory.allocate(self.size + _ALIGNMENT)
             buffer = self._copies[memory.id][1]
             if memory.id not in self.fresh and self.size and not self._blank:
@@ -194,10 +222,11 @@ def span(use: Use) -> int:
 def claim_for_host(uses: list[Use], journal: Journal) -> None:
     """Readies arrays for code that works in the host's memory."""
     for use in uses:
-        if use.storage:
+        if use.storage and use.storage.fresh != _ONLY_HOST:
             use.storage.to_host(journal)
-            if use.written:
-                use.storage.written(HOST, use.array)
+    for use in uses:  # only now that none is lost
+        if use.written and use.storage and use.storage.fresh != _ONLY_HOST:
+            use.storage.written(HOST, use.array)
 
 
 def overlapping(uses: Iterable[Use]) -> list[list[Use]]:
@@ -229,8 +258,9 @@ def borrowed(uses: list[Use], journal: Journal) -> Iterator[None]:
         for group in groups:
             for use in group:
                 use.storage = None
-        for storage in storages:
-            storage.to_host(journal)
+        with ExitStack() as returns:  # one that is lost must not cost the others
+            for storage in storages:
+                returns.callback(storage.to_host, journal)
 
 
 def _bring_everything_home() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tornado_py.core.errors import DeviceError, unknown_name
-from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.hardware import CPU, DeviceInfo
 from tornado_py.devices.cpu.device import CpuDevice, find_cpus
 from tornado_py.devices.device import Device
 
@@ -70,13 +70,13 @@ class Platform:
     @property
     def ready_devices(self) -> list[DeviceInfo]:
         """The working devices that have been found so far."""
-        if _opencl_devices.cache_info().currsize:
-            self._load_drivers()
+        self._adopt_found()
         return [device.info for device in self._devices.values() if device.id not in self.faults]
 
     @property
     def version(self) -> tuple[int, int]:
         """Changes when a device is found or set aside."""
+        self._adopt_found()
         return len(self._devices), len(self.faults)
 
     def discover(self) -> None:
@@ -84,6 +84,11 @@ class Platform:
         if not (self._discovered or self._searching):
             self._searching = True
             threading.Thread(target=self._load_drivers, name="tornado-py discovery").start()
+
+    def _adopt_found(self) -> None:
+        """Takes up the devices that another platform has already loaded the drivers for."""
+        if not self._discovered and _opencl_devices.cache_info().currsize:
+            self._load_drivers()
 
     def _load_drivers(self) -> None:
         if not self._discovered:
@@ -94,7 +99,8 @@ class Platform:
     def device(self, id: str) -> Device:
         if id in self._devices:
             return self._devices[id]
-        self._load_drivers()
+        if not str(id).startswith(CPU):
+            self._load_drivers()
         others = [
             device for device in self._devices.values() if device.info.kind != self.cpu.info.kind
         ]

@@ -18,9 +18,12 @@ class Evaluator:
         self._program = program
         self._known: dict[Value, Any] = {}
         self._bytes = 0
+        self._scalars: set[Value] = set()
+        self.used_scalars = False  # whether any answer so far needed a scalar argument
         for slot, obj in program.leaves(args):
             if isinstance(slot, ScalarSlot):
                 self._known[slot.value] = obj
+                self._scalars.add(slot.value)
             elif isinstance(slot, ArraySlot):
                 self._known.update(zip(slot.sizes, obj.shape, strict=True))
                 self._known.update(
@@ -33,6 +36,7 @@ class Evaluator:
         pending = [value]
         while pending:
             current = pending.pop()
+            self.used_scalars |= not self._scalars.isdisjoint((current, *current.args))
             if current in self._known:
                 continue
             missing = [arg for arg in current.args if arg not in self._known]

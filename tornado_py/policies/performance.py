@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from statistics import fmean
 
 from tornado_py.core.graph import HOST, Choice, Choices, Graph, Node
@@ -68,17 +69,14 @@ class _Search:
     ) -> None:
         self._graph, self._costs = graph, costs
         self._devices = platform.ready_devices
-        self._timeline = lambda: Timeline(graph, platform, costs, one_off, delay)
+        self._timeline = partial(Timeline, graph, platform, costs, one_off, delay)
 
     def best(self, state: State) -> Plan:
         """Greedy placement can lose to a single device, so each of those is tried as well."""
         if len(self._devices) == 1:
             return Plan({node.name: node.pinned or CPU for node in self._graph.nodes})
         order = self._by_rank()
-        tried = [
-            self._place(order, lambda node, d=device: self._only(node, d))
-            for device in self._devices
-        ]  # type: ignore[misc]
+        tried = [self._place(order, partial(self._only, device)) for device in self._devices]
         best = min([*tried, self._place(order, self._anywhere)], key=Timeline.finish)
         working = {device.id for device in self._devices}
         old = {
@@ -100,7 +98,7 @@ class _Search:
             (device for device in times if times[device] < math.inf), key=times.__getitem__
         )
 
-    def _only(self, node: Node, device: DeviceInfo) -> list[Choices]:
+    def _only(self, device: DeviceInfo, node: Node) -> list[Choices]:
         return [(Choice(device.id if self._costs.seconds(node, device.id) < math.inf else CPU),)]
 
     def _anywhere(self, node: Node) -> list[Choices]:

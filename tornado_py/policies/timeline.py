@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 
 from tornado_py.core.graph import HOST, Choices, Graph, Node
 from tornado_py.core.hardware import DeviceInfo
@@ -12,6 +14,7 @@ from tornado_py.core.plan import Costs, Machine
 
 HANDOVER_SECONDS = 1e-4  # for one thread to wake another
 _QUEUE_SECONDS = 3e-5  # what each task costs extra once a plan needs threads
+_END = itemgetter(2)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class Timeline:
         self._one_off, self._delay = one_off, delay
         self._copies = [dict.fromkeys(buffer.locations, 0.0) for buffer in graph.buffers]
         self._unwritten = set(range(len(graph.buffers)))
-        self._busy: list[tuple[DeviceInfo, float, float]] = []
+        self._busy: list[tuple[DeviceInfo, float, float]] = []  # by their ends
+        self._inherited: set[tuple[int, str]] = set()  # what the previous frame must leave where
         self.slots: dict[str, Slot] = {}
 
     def _arrival(self, buffer: int, memory: str, share: float = 1) -> float:
@@ -51,9 +55,8 @@ class Timeline:
         return min(moves, default=0.0)
 
     def _earliest_gap(self, device: DeviceInfo, ready: float, length: float) -> float:
-        for start, end in sorted(
-            (s, e) for other, s, e in self._busy if e > ready and device.competes_with(other)
-        ):
+        later = self._busy[bisect.bisect_right(self._busy, ready, key=_END) :]
+        for start, end in sorted((s, e) for other, s, e in later if device.competes_with(other)):
             if ready + length <= start:
                 break
             ready = max(ready, end)
@@ -95,10 +98,13 @@ class Timeline:
 
     def commit(self, node: Node, slot: Slot) -> None:
         self.slots[node.name] = slot
-        self._busy += slot.busy
+        for span in slot.busy:
+            bisect.insort(self._busy, span, key=_END)
         memory = slot.busy[0][0].memory if len(slot.busy) == 1 else HOST
         for buffer in node.reads:
             self._copies[buffer].setdefault(memory, slot.finish)
+            if buffer in self._unwritten and not self._graph.buffers[buffer].from_host:
+                self._inherited.add((buffer, memory))
         for buffer in node.writes:
             self._copies[buffer] = {memory: slot.finish}
             self._unwritten.discard(buffer)
@@ -110,6 +116,12 @@ class Timeline:
             self._arrival(k, HOST) - min(self._copies[k].values(), default=0)
             for k in wanted
             if HOST not in self._copies[k]
+        )
+        # A buffer that ends the frame away from where the next one needs it moves every frame.
+        returns += sum(
+            self._costs.transfer_seconds(self._graph.buffers[k].bytes, min(self._copies[k]), memory)
+            for k, memory in self._inherited
+            if memory not in self._copies[k]
         )
         several = len({device.id for device, _, _ in self._busy}) > 1
         last = max((slot.finish for slot in self.slots.values()), default=0.0)

@@ -48,6 +48,8 @@ class Arguments:
 
     def result(self, obj: Any) -> Any:
         """Gives back the user's own object for an argument, and never an `Array`'s bare memory."""
+        if type(obj) in _PLAIN:
+            return obj
         if isinstance(obj, tuple):
             return (
                 tuple.__new__(type(obj), map(self.result, obj))

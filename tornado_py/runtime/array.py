@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tornado_py.devices.memory import Storage
+from tornado_py.devices.memory import Storage, Use
 from tornado_py.jit.program import NDArray
 from tornado_py.jit.types import BY_DTYPE
+from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.context import host_access
 
 
@@ -61,7 +62,9 @@ class Array:
         return self._data.nbytes
 
     def _current(self) -> NDArray:
-        self._storage.to_host(host_access(self._storage))
+        journal = host_access(self._storage)
+        with Claim([Use(self._data, False, self._storage)], on_host=True):
+            self._storage.to_host(journal)
         self._storage.host_reads += 1
         return self._data
 
@@ -107,10 +110,12 @@ class Array:
         value = value.numpy() if isinstance(value, Array) else value
         journal = host_access(storage)
         everything = key is ... or (isinstance(key, slice) and key == slice(None))
-        if not (everything and self._data.nbytes == storage.size):
-            storage.to_host(journal)
-        self._data[key] = value
-        storage.overwritten()
+        with Claim([Use(self._data, True, storage)], on_host=True):
+            if storage.is_on_host or not (everything and self._data.nbytes == storage.size):
+                storage.to_host(journal)
+                storage.overwritten()  # even an assignment that fails may write some elements
+            self._data[key] = value
+            storage.overwritten()
         storage.host_writes += 1
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from tornado_py.core.graph import HOST, Choices
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Report
-from tornado_py.devices.memory import Use, borrowed
+from tornado_py.devices.memory import DeviceFaultError, borrowed
 from tornado_py.policies.policy import Policy
-from tornado_py.runtime import context, threads
+from tornado_py.runtime import context
 from tornado_py.runtime.definitions import Definition
-from tornado_py.runtime.frame import Frame, uses_several_devices
+from tornado_py.runtime.frame import Frame, conclude, uses_several_devices
 from tornado_py.runtime.graphs import Call, Recording
+from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.overrides import Overrides
 from tornado_py.runtime.planner import Planner
+from tornado_py.runtime.replay import Replay, can_replay
 from tornado_py.runtime.runtime import Runtime
 
 
@@ -38,106 +35,105 @@ class Batch:
 
     def __init__(self, name: str, entries: dict[str, Entry], planner: Planner) -> None:
         self._name, self._entries, self._planner = name, entries, planner
-        self._jobs = {name: e.definition.bind(e.args, e.kwargs) for name, e in entries.items()}
-        self._variants = [(e.definition, e.definition.variants) for e in entries.values()]
-        self.uses = [use for job in self._jobs.values() for use in job.uses]
-        self.storages = list(dict.fromkeys(use.storage for use in self.uses if use.storage))
+        self._revision = Definition.revision
+        self._jobs = {name: self._bind(name) for name in entries}
+        plain = [use.array for job in self._jobs.values() for use in job.uses if not use.storage]
+        for job in self._jobs.values():
+            for array in plain if job.opaque else ():
+                job.arguments.use(array, written=True)
+        self._uses = [use for job in self._jobs.values() for use in job.uses]
+        self.uses = [replace(use) for use in self._uses]
+        """Copies that other threads can read while a run lends storage to plain ndarrays."""
         self._recording = Recording(name)
         self._overridden: object = None
+        self._replay: Replay | None = None
+        self._replayed_plan: Plan | None = None
+
+    def _bind(self, name: str) -> Job:
+        entry = self._entries[name]
+        return entry.definition.bind(entry.args, entry.kwargs)
 
     def is_current(self) -> bool:
-        same_variants = all(
-            definition.variants is variants for definition, variants in self._variants
+        """Whether the jobs still are what the entries mean."""
+        return self._revision == Definition.revision and all(
+            job.is_current() for job in self._jobs.values()
         )
-        return same_variants and all(job.is_current() for job in self._jobs.values())
 
-    def _plan(self, overrides: Overrides, runtime: Runtime) -> Plan:
+    def _overrides(self, policy: Policy | None, runtime: Runtime) -> Overrides:
+        body = context.thread.body
+        return Overrides(self._name, policy or (body and body.given_policy) or runtime.policy)
+
+    def _plan(self, overrides: Overrides, runtime: Runtime, own_policy: bool) -> Plan:
         planner, policy = self._planner, overrides.policy
         fresh = planner.is_fresh(policy, runtime)
-        if not fresh or self._overridden != overrides.key:
-            overrides.check_names(self._jobs)
-            self._recording = Recording(self._name, self.uses)
+        if not fresh or self._overridden != overrides.key or not planner.fits(self._recording):
+            overrides.check_names(self._jobs, complete=True, own_policy=own_policy)
+            self._recording = recording = Recording(self._name, self._uses)
             for name, job in self._jobs.items():
-                self._recording.add(
-                    Call(name, job, overrides.pinned(name, job, self._entries[name].pinned))
-                )
-            if not (fresh and planner.fits(self._recording)):
+                pinned = overrides.pinned(name, job, self._entries[name].pinned)
+                recording.add(Call(name, job, pinned), alone=job.opaque)
+            if not (fresh and planner.fits(recording)):
                 self._overridden = None
-                planner.replan(self._recording, policy, runtime)
+                planner.replan(recording, policy, runtime)
             self._overridden = overrides.key
         return planner.plan
 
     def warm_up(self, policy: Policy | None, runtime: Runtime) -> None:
         with self._planner.lock:
-            for name, choices in self._plan(
-                Overrides(self._name, policy or runtime.policy), runtime
-            ).items():
+            self._replay = None
+            overrides = self._overrides(policy, runtime)
+            for name, choices in self._plan(overrides, runtime, policy is not None).items():
+                job = self._jobs[name]
                 for choice in choices:
-                    self._jobs[name].code.prepare(runtime.platform.device(choice.device))
+                    with suppress(DeviceFaultError):  # the run will report it, and go elsewhere
+                        device = runtime.platform.device(choice.device)
+                        job.code.prepare(device, len(choices) > 1 and job.division is not None)
+
+    def replay(self, policy: Policy | None, runtime: Runtime) -> Report | None:
+        """Repeats the last run the short way, if nothing has changed."""
+        planner = self._planner
+        with planner.lock:
+            replay = self._replay
+            if replay is None or replay.outdated or replay.runtime is not runtime:
+                return None
+            overrides = self._overrides(policy, runtime)
+            if (
+                self._revision != Definition.revision
+                or self._overridden != overrides.key
+                or self._replayed_plan is not planner.plan
+                or not planner.is_fresh(overrides.policy, runtime)
+                or replay.needs_transfers()
+            ):
+                return None
+            report = replay.run()
+            conclude(report, report.seconds, runtime, planner, overrides.policy)
+            return report
 
     def run(self, policy: Policy | None, runtime: Runtime) -> Report:
         with self._planner.lock:
-            overrides = Overrides(self._name, policy or runtime.policy)
+            self._replay = None
+            overrides = self._overrides(policy, runtime)
             frame = Frame(self._name, runtime)
-            plan, steps = self._plan(overrides, runtime), self._recording.steps
-            memories = {
-                runtime.platform.info(c.device).memory for choices in plan.values() for c in choices
-            }
-            queued = uses_several_devices(plan)
-            frame.report.plan.update(dict.fromkeys(self._jobs, ()))
-            with (
-                borrowed(self.uses, frame.journal("results"))
-                if memories - {HOST}
-                else nullcontext()
-            ):
-                try:
-                    for name in plan if queued else self._jobs:
-                        frame.defer(self._jobs[name], steps[name], plan[name], queued)
-                except BaseException:
-                    frame.abandon()
-                    raise
-                frame.wait()
+            plan = self._plan(overrides, runtime, policy is not None)
+            steps = self._recording.steps
+            self._carry_out(plan, frame)
             frame.prepare_in_background(plan, steps)
-            return frame.finish(self._planner, overrides.policy, context.thread.body)
+            report = frame.finish(self._planner, overrides.policy)
+            if overrides.policy.stable and can_replay(self._jobs, plan, runtime):
+                self._replay = Replay(self._name, self._jobs, plan, steps, runtime, self._bind)
+                self._replayed_plan = plan
+            return report
 
-
-_in_flight: dict[Future[Report], list[Use]] = {}
-_submitting = threading.Lock()
-
-
-def _conflict(ours: list[Use], theirs: list[Use]) -> bool:
-    return any(
-        np.may_share_memory(a.array, b.array) or (a.storage and a.storage is b.storage)
-        for a in ours
-        for b in theirs
-        if a.written or b.written or a.storage
-    )
-
-
-def earlier_runs(batch: Batch) -> list[Future[Report]]:
-    """The submitted runs that the batch has to wait for."""
-    return [future for future, uses in list(_in_flight.items()) if _conflict(batch.uses, uses)]
-
-
-def submit(batch: Batch, run: Callable[[], Report]) -> Future[Report]:
-    future: Future[Report] = Future()
-    future.set_running_or_notify_cancel()  # it owns its arrays from now on, so it cannot be withdrawn
-
-    def work(earlier: list[Future[Report]]) -> None:
-        wait(earlier)
-        try:
-            report = run()
-        except BaseException as error:
-            del _in_flight[future]
-            future.set_exception(error)
-        else:
-            del _in_flight[future]
-            future.set_result(report)
-
-    with _submitting:
-        earlier = earlier_runs(batch)
-        _in_flight[future] = batch.uses
-        for storage in batch.storages:
-            storage.owner = future
-        threads.crew("schedule").submit(work, earlier)
-    return future
+    def _carry_out(self, plan: Plan, frame: Frame) -> None:
+        platform, steps = frame.runtime.platform, self._recording.steps
+        on_host = all(platform.info(c.device).memory == HOST for name in plan for c in plan[name])
+        queued = uses_several_devices(plan) and not context.thread.in_task
+        frame.report.plan.update(dict.fromkeys(self._jobs, ()))
+        with nullcontext() if on_host else borrowed(self._uses, frame.journal("results")):
+            try:
+                for name in plan if queued else self._jobs:
+                    frame.defer(self._jobs[name], steps[name], plan[name], queued)
+            except BaseException:
+                frame.abandon()
+                raise
+            frame.wait()

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from tornado_py.core.graph import Choices
-from tornado_py.core.plan import Plan
 from tornado_py.core.report import Report
 from tornado_py.devices.platform import Platform
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
-from tornado_py.runtime.definitions import all_definitions
 from tornado_py.runtime.frame import Frame, uses_several_devices
 from tornado_py.runtime.graphs import Call, Names, Recording, Step
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.overrides import Overrides
-from tornado_py.runtime.planner import Planner, checked
+from tornado_py.runtime.planner import Agreement, Planner, checked
 from tornado_py.runtime.runtime import current_runtime
+from tornado_py.runtime.submission import wait_for_submitted
 
 
 class History:
@@ -29,6 +27,7 @@ class History:
         self.planner = Planner()
         self.recording: Recording | None = None
         self.outgrown = False  # the last run made calls that the plan did not foresee
+        self.names_checked: object = None  # the overrides whose task names were found valid
         self.report: Report | None = None
         self.policy: Policy | None = None  # if one was set for one instance's method
 
@@ -43,57 +42,53 @@ class ScheduleBody:
         self._overrides = Overrides(history.name, self.given_policy or runtime.policy, is_schedule)
         self._history = history
         self._recording = Recording(history.name)
-        self.frame = Frame(history.name, runtime, failover=is_schedule)
+        self.frame: Frame = Frame(history.name, runtime, is_schedule)
         self.names = Names()
         self._is_schedule = is_schedule
-        self._plan = self._current_plan()
-        self._queued = uses_several_devices(self._plan)
+        self._agreement = self._current_agreement()
+        self._queued = uses_several_devices(self._agreement.plan) and not context.thread.in_task
 
-    def _current_plan(self) -> Plan:
+    def _current_agreement(self) -> Agreement:
         history, policy, runtime = self._history, self._overrides.policy, self.frame.runtime
-        if history.recording and (
-            history.outgrown or not history.planner.is_fresh(policy, runtime)
-        ):
-            history.outgrown = False
-            return history.planner.replan(history.recording, policy, runtime)
-        return history.planner.plan
+        with history.planner.lock:
+            if history.recording and (
+                history.outgrown or not history.planner.is_fresh(policy, runtime)
+            ):
+                history.planner.replan(history.recording, policy, runtime)
+                history.outgrown = False
+            return history.planner.agreement
 
     def call(self, name: str, job: Job, pinned: Choices) -> Any:
         name, uses = self.names.next(name), job.uses
         deferred = self._is_schedule and not job.returns and all(use.storage for use in uses)
         if not deferred:
             self.frame.wait()
-            self._recording.barrier()
-        for use in uses:
-            if use.storage and use.storage.owner:
-                context.wait_for_owner(use.storage)
-        step = self._recording.add(Call(name, job, self._overrides.pinned(name, job, pinned)))
+        wait_for_submitted(uses)
+        call = Call(name, job, self._overrides.pinned(name, job, pinned))
+        step = self._recording.add(call, alone=not deferred)
         choices = self._choices(step)
         if deferred:
             return self.frame.defer(job, step, choices, self._queued)
-        self._recording.barrier()
         return self.frame.run(job, step, choices)
 
     def _choices(self, step: Step) -> Choices:
-        name, planner, runtime = step.node.name, self._history.planner, self.frame.runtime
-        if name in self._plan and planner.covers(step):
-            return self._plan[name]
+        name, runtime = step.node.name, self.frame.runtime
+        if self._agreement.covers(step):
+            return self._agreement.plan[name]
         self._history.outgrown = True
         if step.node.pinned:
             return checked(step, step.node.pinned, runtime.platform)
-        return planner.ask(
-            self._recording.alone(step), {name: step}, self._overrides.policy, runtime
-        )[name]
+        graph = self._recording.alone(step)
+        return self._history.planner.ask(graph, {name: step}, self._overrides.policy, runtime)[name]
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def run(self, function: Callable[[], Any]) -> Any:
         frame, history = self.frame, self._history
         if self.outer:
             self.outer.frame.wait()
-        context.thread.body = self
-        context.scopes.append(self)
         try:
-            yield
+            context.scopes.append(self)
+            context.thread.body = self
+            result = function()
         except KeyboardInterrupt:
             frame.abandon()
             raise
@@ -103,24 +98,26 @@ class ScheduleBody:
             try:
                 frame.wait()
             finally:
-                history.report = frame.finish(history.planner, self._overrides.policy, self.outer)
-        if history.outgrown or len(self._recording.steps) >= len(self._plan):
-            history.recording = (
-                self._recording
-            )  # a shorter run, as when a loop ends early, teaches less
-        if history.outgrown and self._is_schedule:
+                history.report = frame.finish(history.planner, self._overrides.policy)
+        self._remember()
+        return result
+
+    def _remember(self) -> None:
+        history, overrides, steps = self._history, self._overrides, self._recording.steps
+        # A shorter run, as when a loop ends early, teaches less.
+        if history.outgrown or len(steps) >= len(self._agreement.plan):
+            history.recording = self._recording
+        if self._is_schedule and history.names_checked != (overrides.key, overrides.policy):
             # A task that this run did not call may still be called on another path.
-            self._overrides.check_names(
-                [*self._recording.steps, *sorted(d.name for d in all_definitions)]
-            )
-        frame.prepare_in_background(self._plan, self._recording.steps)
+            overrides.check_names(self.frame.report.plan, complete=False, own_policy=False)
+            history.names_checked = overrides.key, overrides.policy
+        self.frame.prepare_in_background(self._agreement.plan, steps)
 
 
 def run_body(
     history: History, policy: Policy | None, platform: Platform | None, function: Callable[[], Any]
 ) -> Any:
-    with ScheduleBody(history, policy, platform, is_schedule=True).running():
-        return function()
+    return ScheduleBody(history, policy, platform, is_schedule=True).run(function)
 
 
 def run_task(history: History, job: Job, pinned: Choices) -> Any:
@@ -128,6 +125,5 @@ def run_task(history: History, job: Job, pinned: Choices) -> Any:
     body = context.thread.body
     if body:
         return body.call(history.name, job, pinned)
-    body = ScheduleBody(history, None, None, is_schedule=False)
-    with body.running():
-        return body.call(history.name, job, pinned)
+    own = ScheduleBody(history, None, None, is_schedule=False)
+    return own.run(lambda: own.call(history.name, job, pinned))

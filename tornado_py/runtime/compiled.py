@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from functools import cached_property
 from types import FunctionType
@@ -18,7 +19,7 @@ from tornado_py.jit import cache
 from tornado_py.jit.evaluate import Evaluator
 from tornado_py.jit.passes.split import Division, Splitter
 from tornado_py.jit.pipeline import analyse, compiling
-from tornado_py.jit.program import Options, Program
+from tornado_py.jit.program import ArraySlot, NDArray, Options, Program
 from tornado_py.runtime.arguments import Arguments
 from tornado_py.runtime.jobs import Code, Job
 
@@ -34,8 +35,18 @@ class Version(Code):
         self._built: dict[tuple[object, bool], Any] = {}
         self._refusals: dict[Device, str] = {}
         self._sizes: dict[Hashable, tuple[Work, bool]] = {}
+        self._scalars_matter = False  # to the work or the division
         self._foreign: dict[ForeignSource, Version] = {}
         self.written = [slot.pointer in program.written for slot in program.array_slots]
+        self.returns = program.returns_something
+        items = program.arguments.items
+        self._positions = [k for k, item in enumerate(items) if isinstance(item, ArraySlot)]
+
+    def arrays(self, args: tuple[Any, ...]) -> list[NDArray]:
+        """In the order of the program's slots."""
+        if len(self._positions) == len(self.written):  # none is in a tuple or a global
+            return [args[k] for k in self._positions]
+        return [array for _, array in self.program.arrays(args)]
 
     def accepts(self, args: tuple[Any, ...]) -> bool:
         return self._check(args, None, 0) is None
@@ -65,8 +76,8 @@ class Version(Code):
     def is_ready(self, device: Device) -> bool:
         return (device.code_key, False) in self._built
 
-    def prepare(self, device: Device) -> None:
-        self.built(device, Journal())
+    def prepare(self, device: Device, ranged: bool = False) -> None:
+        self.built(device, Journal(), ranged)
 
     def built(self, device: Device, journal: Journal, ranged: bool = False) -> Any:
         key = device.code_key, ranged
@@ -79,7 +90,10 @@ class Version(Code):
 
     def measure(self, args: tuple[Any, ...], uses: list[Use]) -> tuple[Work, bool]:
         """A call's work, and whether it is likely to be divisible."""
-        sizes = (*(use.array.shape for use in uses), *_integers(args))
+        sizes = (
+            *[use.array.shape for use in uses],
+            *(_numbers(args) if self._scalars_matter else ()),
+        )
         found = self._sizes.get(sizes)
         if found is None:
             evaluator = Evaluator(self.program, args)
@@ -88,19 +102,23 @@ class Version(Code):
                     evaluator.work(),
                     not self.source and self.splitter.divide(evaluator) is not None,
                 )
+            if evaluator.used_scalars and not self._scalars_matter:
+                self._scalars_matter = True
+                self._sizes.clear()
+                sizes = (*sizes, *_numbers(args))
             if len(self._sizes) >= _REMEMBERED_SIZES:
                 self._sizes.clear()
             self._sizes[sizes] = found
         return found
 
 
-def _integers(args: tuple[Any, ...]) -> list[Any]:
+def _numbers(args: tuple[Any, ...]) -> list[Any]:
     found = []
     for arg in args:
-        if isinstance(arg, int | np.integer):
+        if isinstance(arg, int | float | np.number):
             found.append(arg)
         elif isinstance(arg, tuple):
-            found += _integers(arg)
+            found += _numbers(arg)
     return found
 
 
@@ -149,15 +167,11 @@ class CompiledJob(Job):
     def __init__(self, version: Version, arguments: Arguments) -> None:
         self.code = self.version = version
         self.arguments = arguments
-        self.returns = version.program.returns_something
-        arrays = version.program.arrays(arguments.values)
-        self._slots = [
-            (slot, arguments.use(array, written))
-            for (slot, array), written in zip(arrays, version.written, strict=True)
-        ]
+        self.returns = version.returns
+        self._uses = list(map(arguments.use, version.arrays(arguments.values), version.written))
 
     def measure(self) -> tuple[Work, bool]:
-        return self.version.measure(self.arguments.values, [use for _, use in self._slots])
+        return self.version.measure(self.arguments.values, self._uses)
 
     @cached_property
     def division(self) -> Division | None:  # type: ignore[override]
@@ -177,10 +191,12 @@ class CompiledJob(Job):
 
     def part_uses(self, first: int, last: int) -> list[Use]:
         assert self.division
+        # Devices tell arrays by their addresses, so those that start together must move together.
+        starts = Counter(address_of(use.array) for use in self._uses)
         uses = []
-        for slot, use in self._slots:
+        for slot, use in zip(self.version.program.array_slots, self._uses, strict=True):
             window = self.division.windows.get(slot.pointer)
-            if window:
+            if window and (use.written or starts[address_of(use.array)] == 1):
                 uses.append(
                     Use(
                         use.array[window.index(first, last)],

@@ -38,7 +38,7 @@ def inside_task() -> Iterator[None]:
         thread.body, thread.in_task = before
 
 
-def wait_for_owner(storage: Storage) -> None:
+def _wait_for_owner(storage: Storage) -> None:
     """Waits until no submitted schedule is using the storage."""
     while storage.owner and not thread.in_task and not storage.owner.done():
         storage.owner.exception()
@@ -46,7 +46,7 @@ def wait_for_owner(storage: Storage) -> None:
 
 def host_access(storage: Storage) -> Journal:
     """Completes what is pending. Gives the journal for the transfers that follow."""
-    wait_for_owner(storage)
+    _wait_for_owner(storage)
     if thread.body is None:
         return Journal()
     thread.body.frame.wait()

@@ -9,7 +9,6 @@ import platform
 import threading
 from dataclasses import dataclass, field
 from functools import cache
-from statistics import median
 
 from tornado_py.core.graph import Work
 from tornado_py.core.hardware import DeviceInfo
@@ -46,17 +45,21 @@ def _bucket(size: float) -> int:
 
 
 class CostTable:
-    """`version` changes whenever a plan might."""
+    """`version` changes whenever a plan might, and `major_version` when one likely should."""
 
     def __init__(self) -> None:
-        self.version = 0
+        self.version = self.major_version = 0
         self._tasks: dict[str, _ByDevice] = {}
-        self._labels = cache(_label)
+        self._labels: dict[tuple[object, ...], str] = {}
         self._lock = threading.Lock()
         self._changed = False
+        self._warm: set[tuple[str, str]] = set()
+        self._quick: set[tuple[str, str, int]] = set()  # whose latest runs were all negligible
 
     def _entries(self, task: str, device: DeviceInfo, cores: int | None) -> dict[int, _Entry]:
-        return self._tasks.setdefault(task, {}).setdefault(self._labels(device, cores), {})
+        key = device.id, device.name, device.hardware, cores or device.cores
+        label = self._labels.get(key) or self._labels.setdefault(key, _label(device, cores))
+        return self._tasks.setdefault(task, {}).setdefault(label, {})
 
     def measured(
         self, task: str, device: DeviceInfo, cores: int | None, work: Work
@@ -75,22 +78,38 @@ class CostTable:
         return max(now, 1e-7), max(best, 1e-7)
 
     def record(
-        self, task: str, device: DeviceInfo, cores: int | None, size: float, seconds: float
+        self,
+        task: str,
+        device: DeviceInfo,
+        cores: int | None,
+        size: float,
+        seconds: float,
+        compiled: bool = False,
     ) -> None:
+        """Ignores first runs, since some drivers finish compiling only at the first launch."""
+        if compiled or (task, device.id) not in self._warm:
+            self._warm.add((task, device.id))
+            return
+        bucket = _bucket(size)
+        if seconds < _NEGLIGIBLE and (task, device.id, bucket) in self._quick:
+            return
         with self._lock:
             entries = self._entries(task, device, cores)
-            entry = entries.get(_bucket(size))
+            entry = entries.get(bucket)
             if entry is None:
-                entry = entries[_bucket(size)] = _Entry(size, seconds, seconds)
-                self._note_change()
+                entry = entries[bucket] = _Entry(size, seconds, seconds)
+                self.note_change(major=True)
             entry.samples = [*entry.samples[1 - _SAMPLES :], seconds * entry.size / size]
             entry.unused = 0
-            # Noise only ever adds time, so the fastest of the first few runs is the best guess.
-            typical = median(entry.samples) if len(entry.samples) > 2 else min(entry.samples)
+            # Noise only ever adds time, so of two middle runs the faster is the better guess.
+            count = len(entry.samples)
+            typical = sorted(entry.samples)[(count - 1) // 2]
             low, high = sorted((typical, entry.believed))
             if high > low * _DRIFT and high - low > _NEGLIGIBLE:
                 entry.believed, entry.best = typical, min(entry.best, typical)
-                self._note_change()
+                self.note_change(major=high > low * _SLOWED)
+            quick = count == _SAMPLES and max(entry.samples) < _NEGLIGIBLE
+            (self._quick.add if quick else self._quick.discard)((task, device.id, bucket))
             self._retry_others(task, entries)
 
     def _retry_others(self, task: str, used: dict[int, _Entry]) -> None:
@@ -102,10 +121,11 @@ class CostTable:
                     if entry.unused > entry.patience:
                         entry.believed, entry.samples, entry.unused = entry.best, [], 0
                         entry.patience = min(entry.patience * 4, _LAST_RETRY)
-                        self._note_change()
+                        self.note_change(major=True)
 
-    def _note_change(self) -> None:
+    def note_change(self, major: bool) -> None:
         self.version += 1
+        self.major_version += major
         self._changed = True
 
     def load(self) -> None:

@@ -29,6 +29,8 @@ all_definitions: weakref.WeakSet[Definition] = weakref.WeakSet()
 
 
 class Definition(ABC):
+    revision = 0  # rises whenever any definition gains a variant
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.variants: dict[str, Definition | ForeignSource] = {}
@@ -40,7 +42,15 @@ class Definition(ABC):
 
 
 def _label(function: Callable[..., Any]) -> str:
-    return f"{getattr(function, '__module__', '')}.{getattr(function, '__qualname__', type(function).__name__)}"
+    name = getattr(function, "__qualname__", type(function).__name__)
+    return f"{getattr(function, '__module__', '')}.{name}"
+
+
+def _only_numbers(value: Any) -> bool:
+    """Whether no array can hide in it, as one could in a list or an object."""
+    if isinstance(value, tuple):
+        return all(map(_only_numbers, value))
+    return isinstance(value, np.ndarray | np.generic | int | float | complex | str | None)
 
 
 class CompiledDefinition(Definition):
@@ -73,8 +83,9 @@ class CompiledDefinition(Definition):
             return self._on_host(
                 self.kernel.function, arguments, "TORNADO_PY_DISABLE_JIT is set", True
             )
-        if not all(is_addressable(use.array) for use in arguments.uses.values()):
-            return StagedJob(arguments, self._with_variants)
+        for use in arguments.uses.values():
+            if not (use.storage or is_addressable(use.array)):  # an `Array` always is
+                return StagedJob(arguments, self._with_variants)
         return self._with_variants(arguments)
 
     def _with_variants(self, arguments: Arguments) -> Job:
@@ -103,7 +114,10 @@ class CompiledDefinition(Definition):
                     self._for_numba[kinds] = str(error).partition("\n")[0]
                 elif isinstance(error, NoSourceError):
                     self._interpreted = str(error)
-                    message = f"task `{self.name}` runs as plain Python, because {error}. Define it in a file or a notebook"
+                    message = (
+                        f"task `{self.name}` runs as plain Python, because {error}. "
+                        "Define it in a file or a notebook"
+                    )
                     warnings.warn(message, TornadoWarning, stacklevel=2)
                 else:
                     raise error.with_traceback(None) from None
@@ -128,7 +142,7 @@ class CompiledDefinition(Definition):
         bound.arguments.update(zip(self._signature.parameters, arguments.values, strict=True))
         code = HostCode(_label(self.kernel.function), reason, stands_in)
         return HostJob(
-            code, partial(function, *bound.args, **bound.kwargs), written_anywhere(arguments)
+            code, partial(function, *bound.args, **bound.kwargs), written_anywhere(arguments), True
         )
 
 
@@ -168,7 +182,8 @@ class HostDefinition(Definition):
         function = partial(
             self._function, *values[:count], **dict(zip(keywords, values[count:], strict=True))
         )
-        return HostJob(self._code, function, arguments)
+        opaque = self.writes is None or not _only_numbers(arguments.values)
+        return HostJob(self._code, function, arguments, opaque)
 
     @staticmethod
     def _declare(arguments: Arguments, written: bool, array: NDArray) -> NDArray:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tornado_py.core.errors import TornadoError
 from tornado_py.core.graph import Choices
@@ -21,26 +21,23 @@ from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.planner import Planner
 from tornado_py.runtime.runtime import Runtime
 
-if TYPE_CHECKING:
-    from tornado_py.runtime.body import ScheduleBody
-
 
 def uses_several_devices(plan: Mapping[str, Choices]) -> bool:
-    return len({choices[0].device for choices in plan.values()}) > 1 and not context.thread.in_task
+    return len({choices[0].device for choices in plan.values()}) > 1
 
 
 class Frame:
     """Runs calls at once or from their devices' queues, and gathers the report."""
 
-    def __init__(self, name: str, runtime: Runtime, failover: bool = True) -> None:
+    def __init__(self, name: str, runtime: Runtime, is_schedule: bool = True) -> None:
         self.runtime = runtime
         self._events: list[Event] = []
         self.report = Report(name, events=self._events)
-        self._failover = failover
+        self._is_schedule = is_schedule
         self._start = runtime.now
         self._cancelled = threading.Event()
         self._pending: dict[str, Future[None]] = {}
-        self._failures: list[tuple[str, Exception]] = []
+        self._failures: dict[int, Exception] = {}  # by position in the program
 
     def journal(self, task: str) -> Journal:
         return Journal(task, self.runtime.epoch, self._events, self._cancelled)
@@ -48,34 +45,44 @@ class Frame:
     def run(self, job: Job, step: Step, choices: Choices) -> Any:
         name = step.node.name
         self.report.plan[name] = choices
-        execution = Execution(job, step, self.runtime, self.journal(name), self._failover)
+        # A lone call that is pinned to a device is meant for that device or none.
+        failover = self._is_schedule or not step.node.pinned
+        execution = Execution(job, step, self.runtime, self.journal(name), failover)
         try:
             value = execution.run(choices)
         except Exception as error:
-            if self._failover:
-                _name_the_call(error, name, self.report.name)
+            if self._is_schedule:
+                name_the_call(error, name, self.report.name)
             raise
-        self.report.plan[name] = tuple(execution.ran)
+        except BaseException:
+            if not self._pending:
+                self._cancelled.clear()  # a split has stopped its parts, and the body may go on
+            raise
+        self.report.plan[name] = execution.ran
         self.report.values[name] = value
         return value
 
     def defer(self, job: Job, step: Step, choices: Choices, queued: bool) -> None:
         """Any error waits for `wait`, so that it does not matter where the call ran."""
         self.report.plan[step.node.name] = choices
-        needed = [self._pending[name] for name in step.node.after if name in self._pending]
-
-        def attempt() -> None:
-            wait(needed)
-            if not (self._failures or self._cancelled.is_set()):
-                try:
-                    self.run(job, step, choices)
-                except Exception as error:
-                    self._failures.append((step.node.name, error))
-
         if queued:
-            self._pending[step.node.name] = threads.queue(choices[0].device).submit(attempt)
+            needed = [self._pending[name] for name in step.node.after if name in self._pending]
+            self._pending[step.node.name] = threads.queue(choices[0].device).submit(
+                self._attempt, job, step, choices, needed
+            )
         else:
-            attempt()
+            self._attempt(job, step, choices, [])
+
+    def _attempt(self, job: Job, step: Step, choices: Choices, needed: list[Future[None]]) -> None:
+        for future in needed:
+            future.result()
+        # What precedes a failure in the program must still run, and what follows it need not.
+        if self._cancelled.is_set() or (self._failures and min(self._failures) < step.position):
+            return
+        try:
+            self.run(job, step, choices)
+        except Exception as error:
+            self._failures[step.position] = error
 
     def wait(self) -> None:
         """Completes what is pending, and raises its first error."""
@@ -86,13 +93,9 @@ class Frame:
             self.abandon()
             raise
         self._pending.clear()
-        failures, self._failures = self._failures, []
-        if failures:
-            self._cancelled.clear()
-            order = list(self.report.plan)
-            raise min(
-                failures, key=lambda f: (isinstance(f[1], CancelledError), order.index(f[0]))
-            )[1]
+        if self._failures:
+            failures, self._failures = self._failures, {}
+            raise failures[min(failures)]
 
     def abandon(self) -> None:
         """Stops what is running, as after Ctrl-C."""
@@ -106,24 +109,18 @@ class Frame:
         """Adds what a schedule did that this one called."""
         names = {name: rename(name.partition("#")[0]) for name in inner.plan}
         self.report.plan.update({names[name]: choices for name, choices in inner.plan.items()})
+        self.report.inner_plans |= inner.inner_plans | {inner.name: inner.plan}
         self.report.values.update({names[name]: value for name, value in inner.values.items()})
         self._events += [
             event._replace(name=names.get(event.name, event.name)) for event in inner.events
         ]
 
-    def finish(self, planner: Planner, policy: Policy, outer: ScheduleBody | None) -> Report:
+    def finish(self, planner: Planner, policy: Policy) -> Report:
         report = self.report
         report.seconds = self.runtime.now - self._start
-        report.bytes_moved = sum(event.bytes for event in self._events)
-        planner.frames += 1
-        planner.busy_seconds += report.seconds - sum(
-            e.seconds for e in self._events if e.kind == "compile"
-        )
-        if outer and outer.frame.runtime is self.runtime:
-            outer.frame.absorb(report, outer.names.next)
-        else:
-            self.runtime.account(report)
-        policy.observe(report)
+        report.bytes_moved = sum([event.bytes for event in self._events])
+        compiling = sum([event.seconds for event in self._events if event.kind == "compile"])
+        conclude(report, report.seconds - compiling, self.runtime, planner, policy)
         return report
 
     def prepare_in_background(self, plan: Plan, steps: Mapping[str, Step]) -> None:
@@ -133,8 +130,10 @@ class Frame:
             with suppress(TornadoError):  # running it there will report this
                 found = runtime.platform.device(device)
                 if not step.code.is_ready(found):
+                    if step.node.splittable:
+                        step.code.prepare(found, ranged=True)
                     step.code.prepare(found)
-                    runtime.costs.version += 1
+                    runtime.costs.note_change(major=True)
 
         wanted, plan.prepare = plan.prepare, ()
         for name, device in wanted:
@@ -142,7 +141,21 @@ class Frame:
                 threads.queue("compiler").submit(prepare, steps[name], device)
 
 
-def _name_the_call(error: Exception, name: str, schedule: str) -> None:
+def conclude(
+    report: Report, busy_seconds: float, runtime: Runtime, planner: Planner, policy: Policy
+) -> None:
+    """Hands a finished run's report to all who keep count."""
+    planner.frames += 1
+    planner.busy_seconds += busy_seconds
+    outer = context.thread.body
+    if outer and outer.frame.runtime is runtime:
+        outer.frame.absorb(report, outer.names.next)
+    else:
+        runtime.account(report)
+    policy.observe(report)
+
+
+def name_the_call(error: Exception, name: str, schedule: str) -> None:
     place = f"call `{name}` of schedule `{schedule}`"
     text = error.args[0] if len(error.args) == 1 else None
     if isinstance(text, str) and ", in task `" in text:  # our own wording, not the user's

@@ -27,10 +27,11 @@ class Step:
     node: Node
     code: Code
     sizes: tuple[int, ...]  # bytes, of each array
+    position: int  # in the program
 
     @property
     def signature(self) -> Hashable:
-        return self.code.key, self.sizes, self.node.pinned
+        return self.code.key, self.sizes, self.node.pinned, self.node.splittable
 
 
 class Names:
@@ -80,22 +81,24 @@ class Recording:
             self._numbers[storage.token] = self._new_buffer(_describe(storage))
         return self._numbers[storage.token]
 
-    def barrier(self) -> None:
+    def _raise_barrier(self) -> None:
         if self._since_barrier:
             self._barrier, self._since_barrier = self._since_barrier, []
 
-    def add(self, call: Call) -> Step:
+    def add(self, call: Call, alone: bool = False) -> Step:
+        """A call that runs `alone` follows all earlier ones, and all later ones follow it."""
         job, name = call.job, call.name
+        if alone:
+            self._raise_barrier()
         uses = job.uses
         numbers = list(map(self._number, uses))
-        writes = dict.fromkeys(
-            number for number, use in zip(numbers, uses, strict=True) if use.written
-        )
+        reads = tuple(dict.fromkeys(numbers))
+        writes = {number: None for number, use in zip(numbers, uses, strict=True) if use.written}
         after = dict.fromkeys(self._barrier)
         if job.code.host_only:  # they may have other effects, so they keep their order
             after.update(dict.fromkeys(self._last_host_task))
             self._last_host_task = [name]
-        for number in dict.fromkeys(numbers):
+        for number in reads:
             if number in self._writer:
                 after[self._writer[number]] = None
             if number in writes:
@@ -104,7 +107,6 @@ class Recording:
             else:
                 self._readers.setdefault(number, []).append(name)
         work, splittable = job.measure()
-        reads = tuple(dict.fromkeys(numbers))
         node = Node(
             name,
             work,
@@ -116,7 +118,11 @@ class Recording:
             job.code.host_only,
         )
         self._since_barrier.append(name)
-        step = self.steps[name] = Step(node, job.code, tuple(use.array.nbytes for use in uses))
+        if alone:
+            self._raise_barrier()
+        step = self.steps[name] = Step(
+            node, job.code, tuple([use.array.nbytes for use in uses]), len(self.steps)
+        )
         return step
 
     def graph(self) -> Graph:

@@ -31,8 +31,8 @@ class Code(ABC):
     def is_ready(self, device: Device) -> bool:
         return True
 
-    def prepare(self, device: Device) -> None:  # noqa: B027
-        """Compiles for the device."""
+    def prepare(self, device: Device, ranged: bool = False) -> None:  # noqa: B027
+        """Compiles for the device: the whole task, or the form that runs a share of it."""
 
     def on(self, device: Device) -> Code:
         """The implementation that the device would run."""
@@ -43,6 +43,7 @@ class Job(ABC):
     code: Code
     arguments: Arguments
     returns = True  # whether it may give a value
+    opaque = False  # whether it may reach arrays besides those in `uses`
     division: Division | None = None
     indivisible = "it is not compiled"  # why there is no division
 
@@ -91,9 +92,9 @@ class HostJob(Job):
         code: HostCode,
         function: Callable[[], Any],
         arguments: Arguments,
-        returns: bool = True,
+        opaque: bool,
     ) -> None:
-        self.code, self.arguments, self.returns = code, arguments, returns
+        self.code, self.arguments, self.opaque = code, arguments, opaque
         self._function = function
 
     def run(self, device: Device, choice: Choice, journal: Journal) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from tornado_py.core.placement_file import ANY, Directions, read_placement
 from tornado_py.policies.fixed import FixedTable
 from tornado_py.policies.performance import Latency, Performance
 from tornado_py.policies.policy import Policy
+from tornado_py.runtime.definitions import all_definitions
 from tornado_py.runtime.jobs import HostCode, Job
 
 POLICIES: dict[str, Callable[..., Policy]] = {"performance": Performance, "latency": Latency}
@@ -44,7 +45,7 @@ def _read(path: str, stamp: tuple[int, int]) -> dict[str, Directions]:
     found = read_placement(Path(path))
     try:
         return {
-            name: Directions(d.policy and policy_named(d.policy), d.tasks)
+            name: Directions(d.policy and policy_named(d.policy), d.tasks, shared=name == ANY)
             for name, d in found.items()
         }
     except DeviceError as error:
@@ -81,15 +82,16 @@ class Overrides:
 
     def __init__(self, schedule: str, policy: Policy | None, is_schedule: bool = True) -> None:
         self._schedule = schedule
-        directions = _directions(schedule, is_schedule)
+        self._directions = directions = _directions(schedule, is_schedule)
         self.policy: Policy = directions.policy or policy or DEFAULT_POLICY
         self._tasks = directions.tasks
         device = None if isinstance(self.policy, FixedTable) else os.environ.get(DEVICE_VARIABLE)
         self._default = self._tasks.get(ANY) or ((Choice(device),) if device else ())
-        self.key = (id(directions), device)
+        self.key = (directions, device)
 
     def pinned(self, name: str, job: Job, in_source: Choices) -> Choices:
-        named = self._tasks.get(name) or self._tasks.get(name.partition("#")[0])
+        tasks = self._tasks
+        named = (tasks.get(name) or tasks.get(name.partition("#")[0])) if tasks else None
         choices = named or in_source or self._default
         if job.code.host_only and any(choice.device.partition(":")[0] != CPU for choice in choices):
             if not (named or in_source) or (isinstance(job.code, HostCode) and job.code.stands_in):
@@ -102,13 +104,18 @@ class Overrides:
             return (Choice(CPU),)
         return choices
 
-    def check_names(self, valid: Iterable[str]) -> None:
-        """Refuses the names of tasks that do not exist."""
-        tables: list[Mapping[str, Choices]] = [self._tasks]
+    def check_names(self, calls: Collection[str], complete: bool, own_policy: bool) -> None:
+        """Refuses the names of tasks that do not exist.
+
+        A table may name any defined task if it also serves other schedules, or if the calls are
+        not `complete`.
+        """
+        tables = [(self._tasks, complete and not self._directions.shared)]
         if isinstance(self.policy, FixedTable):
-            tables.append(self.policy.table(self._schedule))
-        names = [name for table in tables for name in table if name != ANY]
-        known = dict.fromkeys(valid) if names else {}
-        for name in names:
-            if name not in known and name.partition("#")[0] not in known:
-                raise unknown_name(f"task of schedule `{self._schedule}` named", name, known)
+            tables.append((self.policy.table(self._schedule), complete and own_policy))
+        for table, only_calls in tables:
+            others = [] if only_calls or not table else sorted(d.name for d in all_definitions)
+            known = dict.fromkeys([*calls, *others])
+            for name in table:
+                if name != ANY and name not in known and name.partition("#")[0] not in known:
+                    raise unknown_name(f"task of schedule `{self._schedule}` named", name, known)

@@ -6,7 +6,7 @@ import heapq
 import math
 import threading
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from tornado_py.core.errors import DeviceError, unknown_name
@@ -18,6 +18,9 @@ from tornado_py.policies.policy import Policy
 from tornado_py.runtime.estimates import Estimates
 from tornado_py.runtime.graphs import Recording, Step
 from tornado_py.runtime.runtime import Runtime
+
+_PATIENCE = 8  # frames between two plans for which only the costs differ
+_THRIFT = 50  # after a small drift, planning may take one part in this many of the time
 
 
 def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
@@ -33,7 +36,9 @@ def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
         if reason := step.code.refusal(device):
             raise reject(f"`{device.id}` cannot run it, because {reason}")
         limit = device.info.cores if device.info.kind == CPU else 0
-        if choice.cores is not None and choice.cores not in range(1, limit + 1):
+        if choice.cores is not None and (
+            type(choice.cores) is not int or not 1 <= choice.cores <= limit
+        ):
             raise reject(f"`{device.id}` has {limit} cores to choose from, not {choice.cores}")
         found.append(replace(choice, device=device.id))
     if len({choice.device for choice in found}) < len(found):
@@ -68,6 +73,17 @@ def _in_order(graph: Graph, wishes: Mapping[str, Choices]) -> list[str]:
     return order
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """A plan, with what its tasks were like when it was made."""
+
+    plan: Plan = field(default_factory=lambda: Plan({}))
+    signatures: Mapping[str, Hashable] = field(default_factory=dict)
+
+    def covers(self, step: Step) -> bool:
+        return self.signatures.get(step.node.name) == step.signature
+
+
 class Planner:
     """The memory of one schedule from frame to frame."""
 
@@ -75,49 +91,60 @@ class Planner:
         self.lock = threading.RLock()
         self.frames = 0
         self.busy_seconds = 0.0
-        self.plan = Plan({})
+        self.agreement = Agreement()
+        self._policy: Policy | None = None
         self._conditions: Hashable = None
-        self._signatures: dict[str, Hashable] = {}
+        self._costs_version = self._major_version = self._planned_at = 0
+        self._affordable_at = 0.0  # in busy seconds
+
+    @property
+    def plan(self) -> Plan:
+        return self.agreement.plan
 
     def _current_conditions(self, policy: Policy, runtime: Runtime) -> Hashable:
         platform = runtime.platform
-        costs = runtime.costs.version if len(platform.ready_devices) > 1 else 0
-        return policy, platform, platform.version, costs, int(self.busy_seconds).bit_length()
-
-    def covers(self, step: Step) -> bool:
-        return self._signatures.get(step.node.name) == step.signature
+        return policy, platform, platform.version, int(self.busy_seconds).bit_length()
 
     def fits(self, recording: Recording) -> bool:
         """Whether the plan is for these tasks, and its order keeps their dependences."""
         position = {name: k for k, name in enumerate(self.plan)}
         steps = recording.steps
         return position.keys() == steps.keys() and all(
-            self.covers(step) and all(position[other] < position[name] for other in step.node.after)
+            self.agreement.covers(step)
+            and all(position[other] < position[name] for other in step.node.after)
             for name, step in steps.items()
         )
 
     def is_fresh(self, policy: Policy, runtime: Runtime) -> bool:
-        return policy.stable and self._conditions == self._current_conditions(policy, runtime)
+        """Whether asking again would be pointless. Noisy costs must not buy a plan each frame."""
+        if not policy.stable or self._conditions != self._current_conditions(policy, runtime):
+            return False
+        return (
+            self._costs_version == runtime.costs.version
+            or self.frames - self._planned_at < min(_PATIENCE, self._planned_at)
+            or (
+                self._major_version == runtime.costs.major_version
+                and self.busy_seconds < self._affordable_at
+            )
+            or len(runtime.platform.ready_devices) == 1
+        )
 
-    def replan(self, recording: Recording, policy: Policy, runtime: Runtime) -> Plan:
-        conditions = self._current_conditions(policy, runtime)
+    def replan(self, recording: Recording, policy: Policy, runtime: Runtime) -> None:
+        conditions, start = self._current_conditions(policy, runtime), runtime.now
+        versions = runtime.costs.version, runtime.costs.major_version
         plan = self.ask(recording.graph(), recording.steps, policy, runtime)
-        self.plan, self._conditions = plan, conditions
-        self._signatures = {name: step.signature for name, step in recording.steps.items()}
-        return plan
+        signatures = {name: step.signature for name, step in recording.steps.items()}
+        self.agreement, self._policy = Agreement(plan, signatures), policy
+        self._conditions, self._planned_at = conditions, self.frames
+        self._costs_version, self._major_version = versions
+        self._affordable_at = self.busy_seconds + _THRIFT * (runtime.now - start)
 
     def ask(
         self, graph: Graph, steps: Mapping[str, Step], policy: Policy, runtime: Runtime
     ) -> Plan:
         platform, names = runtime.platform, [node.name for node in graph.nodes]
-        same_policy = isinstance(self._conditions, tuple) and type(self._conditions[0]) is type(
-            policy
-        )
-        previous = {
-            n: self.plan[n]
-            for n in names
-            if same_policy and n in self.plan and self.covers(steps[n])
-        }
+        old = self.agreement if type(self._policy) is type(policy) else Agreement()
+        previous = {name: old.plan[name] for name in names if old.covers(steps[name])}
         state = State(runtime.now, self.frames, self.busy_seconds, previous)
         answer = policy.plan(graph, platform, Estimates(steps, platform, runtime.costs), state)
         if not isinstance(answer, Mapping):

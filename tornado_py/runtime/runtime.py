@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -50,7 +51,8 @@ class Runtime:
         self.costs = shared_table()
         self.epoch = time.perf_counter()
         self._total = Report("runtime")
-        self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
+        self._runs: deque[Sequence[Event]] = deque()  # the latest ones' events
+        self._kept = 0
         self._lock = threading.Lock()
 
     @property
@@ -77,7 +79,8 @@ class Runtime:
         """Totals over everything that has run, with the latest placements and events."""
         with self._lock:
             total = self._total
-            return replace(total, plan=dict(total.plan), events=list(self._events))
+            events = [event for run in self._runs for event in run][-KEPT_EVENTS:]
+            return replace(total, plan=dict(total.plan), events=events)
 
     def account(self, report: Report) -> None:
         with self._lock:
@@ -86,7 +89,11 @@ class Runtime:
             if len(self._total.plan) > KEPT_EVENTS:
                 self._total.plan.clear()
             self._total.plan.update(report.plan)
-            self._events.extend(report.events)
+            if count := len(report.events):
+                self._runs.append(report.events)
+                self._kept += count
+            while self._kept > KEPT_EVENTS and len(self._runs) > 1:
+                self._kept -= len(self._runs.popleft())
 
     def __enter__(self) -> Runtime:
         for stack in (context.scopes, context.runtimes, context.thread.runtimes):

@@ -35,7 +35,7 @@ class _VariantCode(Code):
     def is_ready(self, device: Device) -> bool:
         return self.on(device).is_ready(device)
 
-    def prepare(self, device: Device) -> None:
+    def prepare(self, device: Device, ranged: bool = False) -> None:
         self.on(device).prepare(device)
 
     def on(self, device: Device) -> Code:
@@ -51,6 +51,7 @@ class VariantJob(Job):
         self._default, self._variants = default, variants
         self.code = _VariantCode(default.code, {kind: job.code for kind, job in variants.items()})
         self.arguments, self.returns = default.arguments, default.returns
+        self.opaque = any(job.opaque for job in (default, *variants.values()))
 
     def measure(self) -> tuple[Work, bool]:
         return self._default.measure()[0], False

@@ -48,7 +48,8 @@ class OpenCLDevice(Device):
                     lack = "float64" if extension == "cl_khr_fp64" else "64-bit atomics"
                     weak = any(value.type is PYFLOAT for value in node.args + node.results)
                     advice = ' (precision="single" would use float32)' * weak
-                    return f"it has no {lack}, which line {node.where.line} needs{advice}: {node.where.text}"
+                    line = node.where
+                    return f"it has no {lack}, which line {line.line} needs{advice}: {line.text}"
         return ""
 
     def fits(self, sizes: list[int]) -> bool:

@@ -15,6 +15,8 @@ import pyopencl as cl
 from tornado_py.devices.memory import DeviceFaultError
 from tornado_py.jit.program import NDArray
 
+_MOST_IN_FLIGHT = 64  # so that a long loop of launches can be interrupted
+
 
 class Driver:
     def __init__(self, id: str, device: Any) -> None:
@@ -22,6 +24,7 @@ class Driver:
         self.device = device
         self.lock = threading.RLock()  # a kernel's arguments are shared state
         self._process = os.getpid()
+        self._launched = threading.local()  # each thread's unfinished kernels
 
     @cached_property
     def context(self) -> Any:
@@ -30,6 +33,22 @@ class Driver:
     @cached_property
     def queue(self) -> Any:
         return cl.CommandQueue(self.context)
+
+    @cached_property
+    def _transfer_queue(self) -> Any:
+        """A queue of their own lets transfers pass other threads' kernels."""
+        return cl.CommandQueue(self.context)
+
+    def _copy(self, target: Any, source: Any, **offset: int) -> None:
+        with self.lock:
+            queue = self._transfer_queue
+        self._await_own_kernels()
+        cl.enqueue_copy(queue, target, source, **offset).wait()
+
+    def _await_own_kernels(self) -> None:
+        events, self._launched.events = getattr(self._launched, "events", []), []
+        if events:
+            cl.wait_for_events(events)
 
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
@@ -69,12 +88,12 @@ class Driver:
             )
 
     def upload(self, buffer: Any, offset: int, data: NDArray) -> None:
-        with self.doing("receive data"), self.lock:
-            cl.enqueue_copy(self.queue, buffer, data, dst_offset=offset)
+        with self.doing("receive data"):
+            self._copy(buffer, data, dst_offset=offset)
 
     def download(self, buffer: Any, offset: int, data: NDArray) -> None:
-        with self.doing("return data"), self.lock:
-            cl.enqueue_copy(self.queue, data, buffer, src_offset=offset)
+        with self.doing("return data"):
+            self._copy(data, buffer, src_offset=offset)
 
     def launch(
         self,
@@ -85,11 +104,15 @@ class Driver:
     ) -> None:
         with self.doing("launch a kernel"), self.lock:
             kernel.set_args(*arguments)
-            cl.enqueue_nd_range_kernel(self.queue, kernel, grid, group)
+            event = cl.enqueue_nd_range_kernel(self.queue, kernel, grid, group)
+        events = vars(self._launched).setdefault("events", [])
+        events.append(event)
+        if len(events) >= _MOST_IN_FLIGHT:
+            self.finish()
 
     def finish(self) -> None:
-        with self.doing("finish a kernel"), self.lock:
-            self.queue.finish()
+        with self.doing("finish a kernel"):
+            self._await_own_kernels()
 
     def group_limit(self, kernel: Any) -> int:
         with self.doing("describe a kernel"):

@@ -34,7 +34,7 @@ class Window:
 
 @dataclass(frozen=True)
 class Division:
-    """How one call can be divided. Every array that is written has a window, and they never meet."""
+    """How a call can be divided. Every array that is written has windows, which never meet."""
 
     trips: int
     windows: dict[Value, Window]
@@ -82,9 +82,9 @@ class Splitter:
         if self.obstacle:
             return None
         start, stop, independent = map(evaluator.value, self._loop.node.args[:3])
-        if start is None or stop is None or not independent or stop - start > _MOST_TRIPS:
+        if start is None or stop is None or not independent or int(stop) - int(start) > _MOST_TRIPS:
             return None
-        windows = {}
+        start, stop, windows = int(start), int(stop), {}
         for pointer, accesses in self._spans.items():
             written = pointer in self._program.written
             found = (
