@@ -102,6 +102,16 @@ class Writer:
         if name == "out":
             return f"out[{self.own_index()}]" if self.tangled or not self.two_axes else None
         if name == "b" and self.chance(0.3):
+            first = self.pick(
+                [
+                    f"{self.integer(1)} % n",
+                    f"{self.integer(0)} % n - 2",
+                    "i + int(np.int32(k))",
+                    "i + np.int32(k)",
+                ]
+            )
+            return f"min(b[{first}], max(b[{first} + 1], b[{first} + {self.pick([-1, 2, 3])}]))"
+        if name == "b" and self.chance(0.3):
             return f"b[{self.pick([2, 3])} * i + {self.pick([0, 1])}]"
         return name and f"{name}[{self.index()}]"
 

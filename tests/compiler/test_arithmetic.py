@@ -114,6 +114,15 @@ def test_results_have_numpy_2_types(device):
     assert got[1][4] == 0.7
 
 
+def test_python_ints_and_floats_compare_exactly(device):
+    def compare(n, x):
+        return n == x, n > x, x >= n, np.iinfo(np.int16).max + np.finfo(np.float32).eps
+
+    task = tp.task(compare)
+    for n, x in ((2**53 + 1, 2.0**53), (2**53, 2.0**53), (2**63 - 1, 2.0**63), (2**40, np.nan)):
+        check(task, device, n, x)
+
+
 def test_a_literal_is_stored_in_full_precision(device):
     def fill(out):
         for i in tp.prange(len(out)):
@@ -207,6 +216,7 @@ def elementary(x, y, out):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.large
 def test_elementary_functions_are_within_4_ulp(device, dtype):
     rng, info = np.random.default_rng(0), np.finfo(dtype)
     special = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, info.tiny / 8, info.max, 88.7, -103.0]

@@ -159,7 +159,14 @@ def test_new_and_returned_arrays(device):
     def make(a, n):
         mask = np.ones((n, 2), dtype=np.bool_)
         mask[n // 2 :, 1] = False
-        return np.zeros_like(a, np.int16), np.full(n, 2.5), np.eye(3), mask, a[1:, ::-2], a
+        return (
+            np.zeros_like(a, np.int16),
+            np.full(n, 2.5) + np.arange(n),
+            np.eye(3),
+            mask,
+            a[1:, ::-2],
+            a,
+        )
 
     a = RNG.random((4, 9))
     *_, view, same = check(make, device, a, 5)
@@ -318,3 +325,43 @@ def test_arrays_of_more_than_two_billion_elements():
     assert (out == np.arange(40)).all()
     assert (huge[-100:] == 7).all()
     assert not huge[:200].any()
+
+
+@pytest.mark.parametrize("dtype, channels", [("u1", 3), ("u2", 2), ("f4", 3), ("f8", 4), ("?", 2)])
+def test_interleaved_channels(device, dtype, channels):
+    def remap(image, columns, out):
+        for y in tp.prange(out.shape[0]):
+            for x in tp.prange(out.shape[1]):
+                if columns[x] % 7:
+                    out[y, x] = np.maximum(image[y, x, ::-1], image[y - 1, columns[x]])
+
+    image = RNG.integers(0, 2 if dtype == "?" else 200, (3, 70, channels)).astype(dtype)
+    check(remap, device, image, RNG.integers(-70, 70, 70), np.ones_like(image))
+
+
+def test_neighbouring_gathers_wrap_and_fail_separately(device):
+    def interpolate(table, where, out):
+        for i in tp.prange(len(out)):
+            k = int(where[i])
+            out[i] = table[k] + 2 * table[k + 1] + 3 * table[k - 1]
+
+    task, table = tp.task(interpolate), RNG.random(30).astype("f4")
+    for low in (1, -29):
+        where = RNG.integers(low, 29, 100).astype("f4")
+        check(task, device, table, where, np.zeros(100, "f4"))
+    where[40] = 29
+    with pytest.raises(IndexError, match="index 30 is"):
+        task.on(device)(table, where, np.zeros(100, "f4"))
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+def test_offsets_from_a_table(device, dtype):
+    def taps(a, offsets, out):
+        for i in tp.prange(len(out)):
+            for offset in offsets:
+                out[i] += a[i + offset]
+
+    task, a = tp.task(taps), RNG.random(100)
+    check(task, device, a, np.array([0, 5, -3, -99], dtype), np.zeros(95))
+    with pytest.raises(IndexError, match="index 100 is"):
+        task.on(device)(a, np.array([0, 6], dtype), np.zeros(95))

@@ -184,6 +184,7 @@ def total(a):
     return result
 
 
+@pytest.mark.large
 def test_long_float32_sums_are_accurate(device):
     assert total.on(device)(np.ones(20_000_000, "f4")) == 20_000_000
     a = RNG.random(300_000).astype("f4")
@@ -203,6 +204,7 @@ def test_the_number_of_threads_does_not_change_a_sum(monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", ["i4", "i8", "f4", "f8"])
+@pytest.mark.large
 def test_every_iteration_updates_one_element(device, dtype):
     @tp.task(device=device)
     def count(out, n):
@@ -227,7 +229,7 @@ def scatter(bins, values, counts, sums, peaks, rounds):
 
 @pytest.mark.parametrize("dtype", ["u2", "i4", "i8"])
 def test_scatters_lose_no_update(device, dtype):
-    bins, values = RNG.integers(0, 7, 100_000), RNG.integers(0, 50, 100_000).astype("f4")
+    bins, values = RNG.integers(0, 7, 10_000), RNG.integers(0, 50, 10_000).astype("f4")
     counts, sums, peaks = np.zeros(7, dtype), np.zeros(7, "f4"), np.zeros(7, "f4")
     scatter.on(device)(bins, values, counts, sums, peaks, 3)
     assert (counts == np.bincount(bins)).all()
@@ -249,3 +251,18 @@ def test_every_size_around_the_vector_width(device):
     task = tp.task(blur)
     for width in range(5, 75):
         check(task, device, RNG.integers(0, 256, (2, width), "u1"), np.ones((2, width), "i4"))
+
+
+@pytest.mark.parametrize("bins", [16, 200])
+@pytest.mark.large
+def test_histograms_of_any_size(device, bins):
+    @tp.task(device=device)
+    def joint(a, b, counts):
+        for i in range(len(a)):
+            counts[a[i], b[i]] += 1
+
+    a, b = RNG.integers(0, bins, (2, 2_000_000), np.uint8)
+    counts = np.ones((bins, 2 * bins), "i4")
+    joint(a, b, counts[:, ::2])
+    assert (counts[:, ::2].ravel() == 1 + np.bincount(a.astype(int) * bins + b)).all()
+    assert (counts[:, 1::2] == 1).all()

@@ -87,6 +87,7 @@ def test_the_cache_is_bounded_and_clears_only_its_own_files(tmp_path, monkeypatc
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.large
 def test_threads_call_one_task_at_once(device):
     @tp.task(device=device)
     def accumulate(a, step):

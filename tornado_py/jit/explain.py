@@ -5,6 +5,7 @@ from __future__ import annotations
 from tornado_py.core.errors import Location
 from tornado_py.jit.ir import MEMORY_OPS, TRUE, Block, Loop
 from tornado_py.jit.passes.lanes import Lanes
+from tornado_py.jit.passes.neighbours import is_nearly_a_run
 from tornado_py.jit.program import Program
 
 
@@ -71,7 +72,11 @@ def _fate(loop: Loop, in_lanes: bool) -> list[str]:
 def _note_gathers(loop: Loop, notes: dict[Location, dict[str, None]]) -> None:
     lanes = Lanes(loop)
     for node in loop.body.walk():
-        if node.op in MEMORY_OPS and lanes.element_step(node) is None:
+        if (
+            node.op in MEMORY_OPS
+            and lanes.element_step(node) is None
+            and not is_nearly_a_run(lanes, node)
+        ):
             verb = "gathers" if node.op == "load" else "scatters"
             notes.setdefault(node.where, {})[
                 f"{verb} lane by lane, which is slower than a run of neighbours"

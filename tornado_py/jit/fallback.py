@@ -16,7 +16,7 @@ from tornado_py.jit.program import Options
 def _teach_numba_prange() -> None:
     from numba.extending import overload
 
-    overload(prange)(lambda *bounds: lambda *bounds: range(*bounds))  # type: ignore[no-untyped-call]
+    overload(prange)(lambda *bounds: lambda *bounds: range(*bounds))
 
 
 def compile_with_numba(function: FunctionType, options: Options) -> Callable[..., Any]:

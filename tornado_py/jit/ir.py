@@ -33,7 +33,8 @@ _serial = itertools.count()
 class Value:
     """A constant, a block's parameter or a node's result.
 
-    Constants and the program's parameters belong to no block. The range of a pointer bounds the offsets, in elements, that are used with it.
+    Constants and the program's parameters belong to no block. The range of a pointer bounds
+    the offsets, in elements, that are used with it.
     """
 
     __slots__ = (
@@ -214,6 +215,7 @@ class LoopInfo:
     proven: bool = False  # independence does not rest on the user's word
     scatters: bool = False
     threaded: bool = False
+    planned_lanes: int = 0
     lanes: int = 0  # set on the SIMD copy of a loop
     lane_bits: int = 32  # the width that most of its values have
     has_tail: bool = False  # its trip count may not be a multiple of `lanes`

@@ -21,6 +21,7 @@ from tornado_py.jit.passes.precision import demote_python_floats
 from tornado_py.jit.passes.threads import use_threads
 from tornado_py.jit.passes.unroll import unroll_loops
 from tornado_py.jit.passes.updates import find_updates, promote_updates
+from tornado_py.jit.passes.vector_axis import plan_vectors
 from tornado_py.jit.passes.vectorise import vectorise
 from tornado_py.jit.program import Options, Program
 
@@ -61,8 +62,8 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
 
 
 def for_cpu(program: Program, target: Target) -> Program:
-    program = use_threads(program)
-    program = vectorise(program, target)  # after threads, so that each block has its own edges
+    program = use_threads(plan_vectors(program, target))
+    program = vectorise(program)  # after threads, so that each block has its own edges
     return expand_operations(program, target)
 
 

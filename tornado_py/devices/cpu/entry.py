@@ -139,7 +139,7 @@ class _Guard:
 
 def _low_bits(value: Value, number: int) -> int:
     """What the frame's word holds when the value is `number`."""
-    return (number % 2**value.type.bits + 2**63) % 2**64 - 2**63
+    return (number % (1 << value.type.bits) + 2**63) % 2**64 - 2**63
 
 
 def make_entry(

@@ -126,7 +126,7 @@ class _Launcher(Host):
 
     def serve(self, number: int, words: ctypes.Array[ctypes.c_int64]) -> None:
         if number in self._code.kernels:
-            self._launch(self._code.kernels[number], np.frombuffer(words, np.int64))
+            self._launch(self._code.kernels[number], np.frombuffer(memoryview(words), np.int64))
         else:
             super().serve(number, words)
             array = self.allocations[words[0]][1]

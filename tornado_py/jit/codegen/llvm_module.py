@@ -70,6 +70,7 @@ class TaskModule(ModuleText):
 
     def __init__(self, program: Program, target: Target) -> None:
         super().__init__(target, program.options.fastmath)
+        self._aliasing = program.aliasing
         self.sites = Sites(program)
         self.requests: list[Request] = []
         body, written = program.body, program.written
@@ -102,7 +103,7 @@ class TaskModule(ModuleText):
 
     def _special(self, printer: ScalarPrinter, node: Node) -> bool:
         if node.op == "loop" and node.attr.lanes:
-            VectorPrinter(printer, Loop(node), self._target).print()
+            VectorPrinter(printer, Loop(node), self._target, self._aliasing).print()
         elif node.op == "launch":
             self._launch(printer, node)
         elif node.op == "offload":

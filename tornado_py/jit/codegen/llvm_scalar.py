@@ -81,8 +81,16 @@ class ScalarPrinter:
         value = self.f.let(f"zext i1 {value} to i8") if type is BOOL else value
         self.f.store(memory_type(type), value, pointer)
 
+    def settled(self, address: Address, text: str, value: str) -> str:
+        """LLVM would let an element of `np.empty` pass a check and then be something else."""
+        return self.f.let(f"freeze {text} {value}") if address.pointer.op == "alloc" else value
+
+    def is_constant(self, pointer: Value) -> bool:
+        """Whether the array stays the same throughout the task."""
+        return pointer in self._constant_arrays
+
     def load_notes(self, pointer: Value) -> str:
-        return ", !invariant.load !{}" if pointer in self._constant_arrays else ""
+        return ", !invariant.load !{}" if self.is_constant(pointer) else ""
 
     def block(self, block: Block) -> None:
         for node in block.nodes:
@@ -96,9 +104,10 @@ class ScalarPrinter:
             f.names[node.result] = self._operation(node)
         elif node.op == "load":
             address = Address.of(node)
-            f.names[node.result] = self.read(
+            value = self.read(
                 address.element, self.pointer(address), self.load_notes(address.pointer)
             )
+            f.names[node.result] = self.settled(address, scalar_type(address.element), value)
         elif node.op == "alloc":
             assert node.result.type.element
             f.names[node.result] = f.slot(

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import cast
 
 from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
 from tornado_py.jit.codegen.llvm_text import literal, scalar_type, suffix
@@ -36,6 +37,7 @@ class Simd:
         self._mask_lane = "i1" if target.has_mask_registers else f"i{loop.info.lane_bits}"
         self._least_bits = min(loop.info.lane_bits, 32)
         self.vectors: dict[Value, Vector] = {}
+        self.postponed: set[Value] = set()  # computed anew wherever they are used
         self.mask: str | None = None  # None while all lanes are on; never all off near memory
 
     def type(self, type: Type) -> str:
@@ -75,7 +77,7 @@ class Simd:
         if value.const is not None:
             return self.constant(value.const, type)
         if step is None:
-            vector = self.vectors[value]
+            vector = self.vectors.get(value) or self.operation(cast(Node, value.node))
             return self.f.convert(vector.text, vector.type, type, self.width)
         first = self.spread(self.f.convert(self.scalar[value], value.type, type), type)
         return (

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from tornado_py.jit.codegen.llvm_memory import SimdMemory
+from tornado_py.jit.aliasing import Aliasing
+from tornado_py.jit.codegen.llvm_loads import Loads
 from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
 from tornado_py.jit.codegen.llvm_simd import Simd, Vector
+from tornado_py.jit.codegen.llvm_stores import Stores
 from tornado_py.jit.codegen.llvm_text import scalar_type
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import FALSE, WRITE_OPS, Block, Loop, Node, Value
 from tornado_py.jit.ops import OPS
+from tornado_py.jit.passes.neighbours import gather_groups, nearly_linear, pixel_stores
 from tornado_py.jit.types import BOOL, I16, I32, I64, hull, narrowest
 
 
@@ -43,13 +46,17 @@ class _Variable:
 
 
 class VectorPrinter:
-    def __init__(self, scalar: ScalarPrinter, loop: Loop, target: Target) -> None:
+    def __init__(
+        self, scalar: ScalarPrinter, loop: Loop, target: Target, aliasing: Aliasing
+    ) -> None:
         self._scalar, self._f, self._loop = scalar, scalar.f, loop
         self._simd = Simd(scalar, loop, target)
         self._lanes = self._simd.lanes
-        self._memory = SimdMemory(self._simd)
+        self._loads, self._stores = Loads(self._simd), Stores(self._simd)
+        self._aliasing = aliasing
+        self._postpone_indices()
         threaded = [outer for outer in (*scalar.open_loops, loop) if outer.info.threaded]
-        self._memory.owns_idle_lanes = all(outer.info.proven for outer in threaded)
+        self._stores.owns_idle_lanes = all(outer.info.proven for outer in threaded)
 
     def print(self) -> None:
         """The last vector steps back to end with the loop, and masks the lanes that it repeats."""
@@ -67,7 +74,7 @@ class VectorPrinter:
                 type = I16 if loop.info.lane_bits == 16 else I32
                 count = simd.spread(f.convert(repeated, I64, type), type)
                 simd.mask = simd.compute("le", type, [count, simd.ramp(type)])
-                self._memory.known_full = simd.mask, f.let(f"icmp sle i64 {wanted}, {last}")
+                self._stores.known_full = simd.mask, f.let(f"icmp sle i64 {wanted}, {last}")
             f.names[loop.counter] = first
             for variable, carried in zip(partials, loop.carried, strict=True):
                 variable.define(carried)
@@ -88,37 +95,87 @@ class VectorPrinter:
             variable.set(value)
         return variables
 
+    def _postpone_indices(self) -> None:
+        """Leaves the arithmetic of index checks to the rare paths that need it."""
+        for node in self._loop.body.walk():
+            if node.op == "inside" and self._lanes.step(node.result) is None:
+                index = node.args[0]
+                linear = nearly_linear(self._lanes, index)
+                chain = linear.through if linear else [index] * (index.op == "wrap")
+                self._simd.postponed.update([node.result, *chain])
+
     def _block(self, block: Block) -> None:
-        simd, step = self._simd, self._lanes.step
+        simd, lanes = self._simd, self._lanes
+        gathers = gather_groups(block, lanes, self._scalar.is_constant)
+        pixels = {
+            group[-1]: group for group in pixel_stores(block, lanes, self._aliasing.may_alias)
+        }
+        together = {node for group in (*gathers.values(), *pixels.values()) for node in group}
+        checked: list[Value] = []
         for node in block.nodes:
-            if node.op == "if":
+            if node in gathers:
+                simd.vectors |= self._loads.load_group(gathers[node])
+            elif node in pixels:
+                self._stores.store_pixels(pixels[node])
+            elif node in together:
+                continue
+            elif node.op == "if":
                 self._branches(node)
             elif node.op == "loop":
                 self._inner_loop(Loop(node))
             elif node.op == "alloc":
-                self._memory.allocate(node)
+                self._stores.allocate(node)
             elif node.op in WRITE_OPS:
-                self._memory.store(node)
+                self._stores.store(node)
             elif node.op == "check":
-                self._check(node)
-            elif step(node.result) is not None:
+                self._check(node, checked)
+            elif lanes.step(node.result) is not None:
                 self._scalar.node(node)
-            else:
+            elif node.result not in simd.postponed:
                 simd.vectors[node.result] = (
-                    simd.operation(node) if node.op in OPS else self._memory.load(node)
+                    simd.operation(node) if node.op in OPS else self._loads.load(node)
                 )
+        for index in checked:
+            del simd.vectors[index]
 
-    def _check(self, node: Node) -> None:
-        simd = self._simd
+    def _check(self, node: Node, checked: list[Value]) -> None:
+        """Adds to `checked` an index that now has a value, which holds for the active lanes."""
+        f, simd, condition = self._f, self._simd, node.args[0]
         if node.attr.error is None or all(self._lanes.step(arg) == 0 for arg in node.args):
             return self._scalar.node(node)
+        if condition.op != "inside" or self._lanes.step(condition.args[1]) != 0:
+            return self._report_failure(node)
+        index, size = condition.args
+        if size.range[1] < 2**31 and (linear := nearly_linear(self._lanes, index)):
+            with f.when(self._loads.run_start(linear, size)[1], rare=True):
+                self._report_failure(node)
+        elif (
+            index.node
+            and index.op == "wrap"
+            and index in simd.postponed
+            and index not in simd.vectors
+        ):
+            type = narrowest(I64, hull(*index.node.ranges, size.range), 32)
+            raw = simd.get(index.args[0], type)
+            inside = simd.compute("inside", type, [raw, simd.get(size, type)])
+            wrapped = simd.spill(simd.type(type), raw)
+            with f.when(simd.any(simd.active(simd.invert(inside))), rare=True):
+                self._report_failure(node)
+                f.store(simd.type(type), simd.get(index, type), wrapped)
+            simd.vectors[index] = Vector(f.load(simd.type(type), wrapped), type)
+            checked.append(index)
+        else:
+            self._report_failure(node)
+        return None
+
+    def _report_failure(self, node: Node) -> None:
+        simd = self._simd
         failed = simd.active(simd.invert(simd.get(node.args[0])))
         with self._f.when(simd.any(failed), rare=True):
             lane = simd.first_lane(simd.bits(failed))
             self._scalar.report(
                 node.attr, [simd.number_at(number, lane) for number in node.args[1:]]
             )
-        return None
 
     def _branches(self, node: Node) -> None:
         f, simd, condition = self._f, self._simd, node.args[0]
@@ -153,8 +210,8 @@ class VectorPrinter:
         trips, mask_type = f.slot("i64"), simd.type(BOOL)
         f.store("i64", "0", trips)
         running = simd.spill(mask_type, simd.mask or simd.constant(1, BOOL))
-        owned = self._memory.owns_idle_lanes
-        self._memory.owns_idle_lanes &= together
+        owned = self._stores.owns_idle_lanes
+        self._stores.owns_idle_lanes &= together
         with f.repeat() as done:
             count = f.load("i64", trips)
             mask = f.load(mask_type, running) if diverges else simd.mask
@@ -177,7 +234,7 @@ class VectorPrinter:
                 f.store(mask_type, mask, running)
             f.store("i64", f.let(f"add nsw i64 {count}, 1"), trips)
             scalar.count_iteration(loop)
-        self._memory.owns_idle_lanes = owned
+        self._stores.owns_idle_lanes = owned
         for variable, result in zip(state + exits, loop.node.results, strict=True):
             variable.define(result)
         scalar.count_loop(loop, f.load("i64", trips))

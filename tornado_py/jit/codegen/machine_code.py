@@ -44,7 +44,7 @@ def _prepare(text: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
 def _code_generator() -> Any:
     from numba.core.codegen import JITCPUCodegen
 
-    return JITCPUCodegen("tornado_py")  # type: ignore[no-untyped-call]
+    return JITCPUCodegen("tornado_py")
 
 
 def _compile(text: str) -> bytes:

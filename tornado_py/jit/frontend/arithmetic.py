@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from tornado_py.jit.frontend.context import Context
-from tornado_py.jit.frontend.conversions import common_type, convert, fit, ufunc_type, within
+from tornado_py.jit.frontend.conversions import cast, common_type, convert, fit, ufunc_type, within
 from tornado_py.jit.frontend.objects import Scalar, literal
 from tornado_py.jit.ir import FALSE, ONE, ZERO, LoopInfo, Site, Value, constant
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.types import BOOL, I64, PYFLOAT, U64, Type
+from tornado_py.jit.types import BOOL, I64, PYFLOAT, U64, Type, magnitude
 
 Rule = Callable[..., Value]
 """Computes a ufunc from a context and operands that have been converted to one type."""
@@ -269,7 +269,15 @@ def _compare(ctx: Context, ufunc: np.ufunc, left: Scalar, right: Scalar) -> Valu
     b = ctx.b
     if left.type.is_float or right.type.is_float:
         type, _ = common_type(pair)
-        return b.op(op, *(convert(ctx, operand, type) for operand in pair))
+        rounded = [convert(ctx, operand, type) for operand in pair]
+        whole = next((s.value for s in pair if s.type is I64 and s.big is None), ZERO)
+        if type is not PYFLOAT or whole.twin or magnitude(b.facts.range(whole)) <= 2**53:
+            return b.op(op, *rounded)
+        # Python compares an int with a float exactly, also where the int does not fit a float.
+        exact = b.op(op, *(cast(ctx, s.value, I64) for s in pair))
+        beyond = b.op(op, *(ONE if s.type.is_float else ZERO for s in pair))
+        tied = b.select(b.op("lt", rounded[0], constant(2.0**63, type)), exact, beyond)
+        return b.select(b.op("eq", *rounded), tied, b.op(op, *rounded))
     # Integers compare by value, whatever their types.
     ranges = [(s.const,) * 2 if s.const is not None else s.type.range for s in pair]
     for type in (left.type, right.type, I64, U64):

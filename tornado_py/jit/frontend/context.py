@@ -20,7 +20,7 @@ WAYS_OUT = (
     'To keep the code as it is, use @tp.task(fallback="numba") for Numba\'s language and '
     "arithmetic, or tp.host(fn, writes=...) for any Python."
 )
-MOST_STEPS = 100_000
+MOST_STEPS = 50_000
 MOST_NESTING = 200
 
 

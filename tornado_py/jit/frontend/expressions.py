@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -107,7 +107,7 @@ class Expressions:
     def _truth_of(self, node: ast.expr) -> Scalar:
         return _flag(self.condition(node))
 
-    def _short_circuit(self, is_and: bool, operands: list[Callable[[], Object]]) -> Object:
+    def _short_circuit(self, is_and: bool, operands: Sequence[Callable[[], Object]]) -> Object:
         first = operands[0]()
         if len(operands) == 1:
             return first
@@ -185,7 +185,7 @@ class Expressions:
         return library.operate(self.ctx, OPERATORS[type(node.op)], operand)
 
     def _BoolOp(self, node: ast.BoolOp) -> Object:
-        operands: list[Callable[[], Object]] = [partial(self.evaluate, o) for o in node.values]
+        operands = [partial(self.evaluate, o) for o in node.values]
         return self._short_circuit(isinstance(node.op, ast.And), operands)
 
     def _IfExp(self, node: ast.IfExp) -> Object:

@@ -85,7 +85,10 @@ class Joiner:
                 b.yields(values)
         results = iter(b.join(condition, *scopes))
         return _tidy(
-            {way: Path(next(results), l.assemble(ctx, results)) for way, l in layouts.items()}
+            {
+                way: Path(next(results), layout.assemble(ctx, results))
+                for way, layout in layouts.items()
+            }
         )
 
     def proceed(self, flow: Flow, way: str, before: Env, translate: Callable[[Env], Flow]) -> Flow:

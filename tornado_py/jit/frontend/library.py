@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial, reduce
 from typing import Any
 
@@ -159,4 +159,4 @@ def lookup(function: Any) -> Builtin | None:
     if isinstance(function, type) and issubclass(function, np.number | np.bool_):
         element = BY_DTYPE.get(np.dtype(function))
         return partial(_scalar_type, element) if element else None
-    return _FUNCTIONS.get(function) if type(function).__hash__ else None
+    return _FUNCTIONS.get(function) if isinstance(function, Hashable) else None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tornado_py.jit.frontend import views
+from tornado_py.jit.frontend import sequences, views
 from tornado_py.jit.frontend.arithmetic import RULES, apply_ufunc, extremum
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import (
@@ -246,7 +246,28 @@ def _round(ctx: Context, a: Object) -> Object:
     return apply(ctx, lambda x: apply_ufunc(ctx, np.rint if x.type.is_float else np.positive, x), a)
 
 
+def _describe_type(function: Callable[[Any], object], ctx: Context, dtype: Object, /) -> Object:
+    try:
+        return Static(function(_dtype(ctx, dtype).dtype))
+    except ValueError as error:
+        ctx.fail(str(error))
+
+
+def _arange(ctx: Context, *bounds: Object, dtype: Object = NONE) -> Object:
+    if not 1 <= len(bounds) <= 3:
+        ctx.fail("np.arange takes one to three integers")
+    steps, type = sequences.range_(ctx, *bounds), _dtype(ctx, dtype, I64)
+
+    def item(position: Position) -> Scalar:
+        number = as_scalar(ctx, steps.item(ctx.b.add(steps.start, position[0])))
+        return Scalar(cast(ctx, number.value, type))
+
+    return Lazy((sequences.length(ctx, steps),), type, item)
+
+
 FUNCTIONS: dict[Any, Callable[..., Object]] = {
+    **{function: partial(_describe_type, function) for function in (np.dtype, np.iinfo, np.finfo)},
+    np.arange: _arange,
     np.empty: partial(_create, None),
     np.zeros: partial(_create, integer(ZERO)),
     np.ones: partial(_create, integer(ONE)),

@@ -100,7 +100,8 @@ class Dependences:
             options.append(self._identifies_iteration(a))
         found = [needs for needs in options if needs is not None]
         if found:
-            verdict.needs |= dict.fromkeys(min(found, key=len))
+            fewest = min(found, key=len)
+            verdict.needs |= dict.fromkeys(fewest)
             return True
         if write.op == other.op == "update" and write.attr.op == other.attr.op:
             verdict.scatters.update(writes, others)

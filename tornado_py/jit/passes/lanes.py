@@ -70,7 +70,7 @@ class Lanes:
                 steps[node.result] = self._operation(node) if node.op in OPS else None
 
     def _operation(self, node: Node) -> Step:
-        known = [step for arg in node.args if (step := self.step(arg)) is not None]
+        known = [each for each in map(self.step, node.args) if each is not None]
         if len(known) < len(node.args):
             return None
         if not any(known):

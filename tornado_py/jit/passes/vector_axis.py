@@ -12,7 +12,10 @@ from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.costs import likely_trips, node_cost
 from tornado_py.jit.passes.interior import Interior
 from tornado_py.jit.passes.lanes import Lanes
+from tornado_py.jit.passes.neighbours import LARGEST_GROUP, channel_count, is_nearly_a_run
+from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.passes.vector_math import has_vector_form
+from tornado_py.jit.program import Program
 from tornado_py.jit.types import BOOL, narrowest
 
 _GATHER, _SCATTER = 2.0, 4.0  # per lane
@@ -21,16 +24,23 @@ _LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
 _LIGHT_BODY = 24  # varying operations
 _MANY_CARRIED = 8
 _MOST_PRIVATE_BYTES = 2**13  # per lane
-_LARGEST_INTERLEAVE = 4
 
 
-def choose_vector_loops(body: Block, target: Target) -> dict[Node, LoopInfo]:
-    """The loops to vectorise, each with the `LoopInfo` of its SIMD copy."""
-    return _cheapest(body, target)[1]
+def plan_vectors(program: Program, target: Target) -> Program:
+    return _Planner(program, _cheapest(program.body, target)[1]).run()
+
+
+class _Planner(Rewriter):
+    def __init__(self, program: Program, chosen: dict[Node, LoopInfo]) -> None:
+        super().__init__(program)
+        self._chosen = chosen
+
+    def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
+        return self.copy_loop(loop, args, self._chosen.get(loop.node, loop.info))
 
 
 def _cheapest(block: Block, target: Target) -> tuple[float, dict[Node, LoopInfo]]:
-    total, chosen = 0.0, {}
+    total, chosen = 0.0, dict[Node, LoopInfo]()
     for node in block.nodes:
         parts = [_cheapest(inner, target) for inner in node.blocks]
         cost = sum(part for part, _ in parts)
@@ -63,7 +73,9 @@ class _Estimate:
         light = len(varying) <= _LIGHT_BODY and not any(node.op == "loop" for node in nodes)
         # Masking the last vector would slow a light reduction more than a few scalar steps do.
         has_tail = not (loop.carried and light)
-        self.info = replace(loop.info, lanes=self._count, lane_bits=lane_bits, has_tail=has_tail)
+        self.info = replace(
+            loop.info, planned_lanes=self._count, lane_bits=lane_bits, has_tail=has_tail
+        )
         trips = likely_trips(loop)
         self.cost = math.inf
         if trips >= self._count and self._is_possible(nodes):
@@ -87,11 +99,7 @@ class _Estimate:
     def _is_possible(self, nodes: list[Node]) -> bool:
         private = sum(n.args[0].range[1] * 8 for n in nodes if n.op == "alloc")
         pointers = [v for n in nodes if n.op != "alloc" for v in n.results if v.type.kind == "p"]
-        return (
-            private <= _MOST_PRIVATE_BYTES
-            and not any(node.op == "launch" for node in nodes)
-            and all(self._lanes.step(pointer) == 0 for pointer in pointers)
-        )
+        return private <= _MOST_PRIVATE_BYTES and all(self._lanes.step(p) == 0 for p in pointers)
 
     def _block(self, block: Block) -> float:
         """The cost per lane."""
@@ -115,8 +123,10 @@ class _Estimate:
             share = cost * Address.of(node).element.bits / self._target.vector_bits
             if step == 0 and lanes.is_private(node.args[0]):
                 return share
-            if step and abs(step) <= (_LARGEST_INTERLEAVE if node.op == "load" else 1):
+            if step and abs(step) <= (LARGEST_GROUP if node.op == "load" else 1):
                 return share * abs(step)
+            if channel_count(lanes, node) or is_nearly_a_run(lanes, node):
+                return share * LARGEST_GROUP
             return _GATHER * cost if node.op == "load" else _SCATTER
         if not moving or (node.results and lanes.step(node.result) is not None):
             return cost / self._count

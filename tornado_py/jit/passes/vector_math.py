@@ -216,7 +216,12 @@ _ANY_PRECISION: dict[str, Callable[..., _Real]] = {
     "atan": lambda x: _atan2(x, x.like(1.0)),
     "atan2": _atan2,
 }
-_SINGLE = {**_ANY_PRECISION, "log2": _log2, "pow": _pow, "hypot": _hypot}
+_SINGLE: dict[str, Callable[..., _Real]] = {
+    **_ANY_PRECISION,
+    "log2": _log2,
+    "pow": _pow,
+    "hypot": _hypot,
+}
 
 
 def has_vector_form(node: Node, target: Target) -> bool:

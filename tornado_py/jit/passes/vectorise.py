@@ -4,23 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import FALSE, ZERO, Loop, LoopInfo, Node, Value, constant
 from tornado_py.jit.passes.interior import Interior
 from tornado_py.jit.passes.reductions import seed
 from tornado_py.jit.passes.rewrite import Rewriter
-from tornado_py.jit.passes.vector_axis import choose_vector_loops
 from tornado_py.jit.program import Program
 
 
-def vectorise(program: Program, target: Target) -> Program:
-    return _Vectoriser(program, target).run()
+def vectorise(program: Program) -> Program:
+    return _Vectoriser(program).run()
 
 
 class _Vectoriser(Rewriter):
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: Program) -> None:
         super().__init__(program)
-        self._chosen = choose_vector_loops(program.body, target)
         self._interior: Interior | None = None
 
     def node(self, node: Node, args: list[Value]) -> list[Value]:
@@ -32,8 +29,8 @@ class _Vectoriser(Rewriter):
         return super().node(node, args)
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
-        info = self._chosen.get(loop.node)
-        if info is None:
+        info = replace(loop.info, lanes=loop.info.planned_lanes)
+        if not info.lanes:
             return super().loop(loop, args)
         b, ops = self.b, info.reductions
         start, stop, independent, *initial = args

@@ -1,0 +1,152 @@
+"""Loads of SIMD values: whole registers where lanes are neighbours, else lane by lane."""
+
+from __future__ import annotations
+
+from tornado_py.jit.codegen.llvm_places import Places
+from tornado_py.jit.codegen.llvm_simd import Vector
+from tornado_py.jit.codegen.llvm_text import memory_type
+from tornado_py.jit.ir import Address, Node, Value
+from tornado_py.jit.passes.neighbours import (
+    NearlyLinear,
+    channel_count,
+    is_nearly_a_run,
+    nearly_linear,
+    unwrapped,
+)
+from tornado_py.jit.types import I64, Type, hull, narrowest
+
+
+class Loads(Places):
+    def load(self, node: Node) -> Vector:
+        address = Address.of(node)
+        element, notes = address.element, self.scalar.load_notes(address.pointer)
+        if count := channel_count(
+            self.lanes, node
+        ):  # the same load for each channel, so they merge
+            pixels = self.read(element, self.first_pixel(address), count * self.width, notes)
+            picks = list(range(address.indices[-1].const, count * self.width, count))
+            raw = self.simd.shuffle(self.raw_type(element, count * self.width), pixels, picks)
+        elif run := self.run(node):
+            value = self.read_run(element, run, notes)
+            return Vector(self.scalar.settled(address, self.simd.type(element), value), element)
+        elif is_nearly_a_run(self.lanes, node):
+            raw = self._hoping_for_a_run(address, notes)
+        else:
+            pointers = (
+                self.regular_pointers(address)
+                if self.is_regular(node)
+                else self.scattered_pointers(address)
+            )
+            raw = self._gather(pointers, memory_type(element), element, notes)
+        return Vector(self.from_raw(raw, element), element)
+
+    def _gather(self, pointers: list[str], item_type: str, element: Type, notes: str) -> str:
+        f, text, raw = self.f, f"<{self.width} x {item_type}>", "poison"
+        for lane, pointer in enumerate(pointers):
+            item = f.let(f"load {item_type}, ptr {pointer}, align {element.bits // 8}{notes}")
+            raw = f.let(f"insertelement {text} {raw}, {item_type} {item}, i32 {lane}")
+        return raw
+
+    def _gather_slowly(self, address: Address, last: str | None = None) -> str:
+        """As a loop, which is less to compile."""
+        f, text, item_type = self.f, self.raw_type(address.element), memory_type(address.element)
+        slot = self.simd.spill(text, "zeroinitializer")
+        for lane, pointer in self.each_active_element(address, last):
+            f.store(item_type, f.load(item_type, pointer), f.offset(item_type, slot, lane))
+        return f.load(text, slot)
+
+    def run_start(self, index: NearlyLinear, size: Value) -> tuple[str, str]:
+        """Lane 0's index, and whether any lane's is out of range."""
+        f, first = self.f, "0"
+        for sign, value in index.terms:
+            term = f.convert(self.scalar[value], value.type, I64)
+            first = f.let(f"{'add' if sign > 0 else 'sub'} i64 {first}, {term}")
+        room = f.let(f"sub i64 {self.scalar[size]}, {self.width - 1}")
+        return first, f.let(f"icmp uge i64 {first}, {self.scalar.compute('max', I64, [room, '0'])}")
+
+    def _hoping_for_a_run(self, address: Address, notes: str) -> str:
+        f, element, text = self.f, address.element, self.raw_type(address.element)
+        index = nearly_linear(self.lanes, address.indices[-1])
+        assert index
+        first, strays = self.run_start(index, address.sizes[-1])
+        result = f.slot(text)
+        for slowly in f.either(strays, rare=True):
+            if slowly:
+                raw = self._gather_slowly(address)
+            else:
+                row = self.scalar.pointer(
+                    address, skip=lambda index, _: self.lanes.step(index) != 0
+                )
+                raw = self.read(
+                    element, f.offset(memory_type(element), row, first), self.width, notes
+                )
+            f.store(text, raw, result)
+        return f.load(text, result)
+
+    def load_group(self, members: dict[Node, int]) -> dict[Value, Vector]:
+        """Gathers neighbours together, when only the first has been checked."""
+        f, simd = self.f, self.simd
+        address = Address.of(next(iter(members)))
+        element, text = address.element, self.raw_type(address.element)
+        raw_index, size = unwrapped(address.indices[-1]), address.sizes[-1]
+        low, span = min(members.values()), max(members.values()) - min(members.values()) + 1
+        type = narrowest(
+            I64, hull((raw_index.range[0] - span, raw_index.range[1] + span), size.range), 32
+        )
+        narrow = self.offset_type(address)
+
+        def shifted(value: Value, by: int) -> str:
+            return simd.compute("add", type, [simd.get(value, type), simd.constant(by, type)])
+
+        def as_offset(index: str) -> str:
+            return f.convert(index, type, narrow, self.width)
+
+        first, zero = shifted(raw_index, low), simd.constant(0, type)
+        room = simd.compute("max", type, [shifted(size, 1 - span), zero])
+        strays = simd.any(simd.active(simd.invert(simd.compute("inside", type, [first, room]))))
+        results = {node: f.slot(text) for node in members}
+        for slowly in f.either(strays, rare=True):
+            if not slowly:
+                columns = self._gather_wide(
+                    address, self.scattered_pointers(address, as_offset(first)), span
+                )
+            for node, distance in members.items():
+                if slowly:  # an index out of range is reported by its own check, later
+                    index = simd.compute(
+                        "wrap", type, [shifted(raw_index, distance), simd.get(size, type)]
+                    )
+                    index = simd.compute(
+                        "max", type, [simd.compute("min", type, [index, shifted(size, -1)]), zero]
+                    )
+                f.store(
+                    text,
+                    self._gather_slowly(address, as_offset(index))
+                    if slowly
+                    else columns[distance - low],
+                    results[node],
+                )
+        return {
+            node.result: Vector(self.from_raw(f.load(text, slot), element), element)
+            for node, slot in results.items()
+        }
+
+    def _gather_wide(self, address: Address, pointers: list[str], span: int) -> list[str]:
+        """Reads `span` elements for each lane, up to 64 bits at a time."""
+        f, element, notes = self.f, address.element, self.scalar.load_notes(address.pointer)
+        columns: list[str] = []
+        while left := span - len(columns):
+            count = min(1 << (left.bit_length() - 1), 64 // element.bits)
+            bits = count * element.bits
+            word = {32: "float", 64: "double"}.get(bits, f"i{bits}")
+            places = [f.offset(memory_type(element), pointer, len(columns)) for pointer in pointers]
+            words, total = self._gather(places, word, element, notes), count * self.width
+            items = f.let(
+                f"bitcast <{self.width} x {word}> {words} to {self.raw_type(element, total)}"
+            )
+            columns += [
+                self.simd.shuffle(
+                    self.raw_type(element, total), items, list(range(k, total, count))
+                )
+                for k in range(count)
+            ]
+        return columns

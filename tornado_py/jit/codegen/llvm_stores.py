@@ -1,0 +1,115 @@
+"""Stores of SIMD values: whole registers where lanes are neighbours, else lane by lane."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tornado_py.jit.codegen.llvm_places import Places, Run
+from tornado_py.jit.codegen.llvm_simd import Simd
+from tornado_py.jit.codegen.llvm_text import memory_type
+from tornado_py.jit.ir import Address, Node, Value
+from tornado_py.jit.types import BOOL, Type
+
+
+class Stores(Places):
+    def __init__(self, simd: Simd) -> None:
+        super().__init__(simd)
+        self._masks_at_allocation: dict[Value, str | None] = {}
+        self.owns_idle_lanes = False  # no other thread writes where idle lanes point
+        self.known_full: tuple[str | None, str] = None, "true"  # a mask, and whether it is all on
+
+    def allocate(self, node: Node) -> None:
+        assert node.result.type.element
+        self.f.names[node.result] = self.f.slot(
+            f"[{node.args[0].const} x {self.raw_type(node.result.type.element)}]"
+        )
+        self._masks_at_allocation[node.result] = self.simd.mask
+
+    def store(self, node: Node) -> None:
+        simd, address = self.simd, Address.of(node)
+        element, mask, op = address.element, simd.mask, node.attr.op
+        run = None if node.attr.atomic else self.run(node)
+        if not (run or (self.is_regular(node) and not node.attr.atomic)):
+            return self._scatter(node)
+        new = simd.get(node.args[-1])
+        if run and op:
+            new = simd.compute(op, element, [self.read_run(element, run), new])
+        if run and self.lanes.is_private(address.pointer):
+            mask = None if mask == self._masks_at_allocation[address.pointer] else mask
+            return self.write_run(element, run, self._over(element, run, mask, new))
+        for partial in self._either_partial_or_full():
+            if run and (self.owns_idle_lanes or not partial):
+                self.write_run(
+                    element, run, self._over(element, run, mask if partial else None, new)
+                )
+            elif partial:
+                self._scatter(node)
+            else:
+                text, raw = self.raw_type(element), self.to_raw(new, element)
+                for lane, pointer in enumerate(self.regular_pointers(address)):
+                    self._modify(
+                        node, pointer, self.f.let(f"extractelement {text} {raw}, i32 {lane}")
+                    )
+        return None
+
+    def store_pixels(self, nodes: list[Node]) -> None:
+        """Interleaves the values of one store for each channel."""
+        f, simd, count = self.f, self.simd, len(nodes)
+        nodes = sorted(nodes, key=lambda node: Address.of(node).indices[-1].const)
+        address = Address.of(nodes[0])
+        element, total = address.element, count * self.width
+        rows = [self.to_raw(simd.get(node.args[-1]), element) for node in nodes] + ["poison"] * (
+            4 - count
+        )
+        halves = [
+            simd.shuffle(self.raw_type(element), a, list(range(2 * self.width)), b)
+            for a, b in (rows[:2], rows[2:])
+        ]
+        picks = [
+            channel * self.width + lane for lane in range(self.width) for channel in range(count)
+        ]
+        pixels = simd.shuffle(self.raw_type(element, 2 * self.width), halves[0], picks, halves[1])
+        pointer, text = self.first_pixel(address), self.raw_type(element, total)
+        for partial in self._either_partial_or_full():
+            if not partial:
+                self.write(element, pointer, total, pixels)
+            elif self.owns_idle_lanes and simd.mask:
+                wanted = simd.shuffle(
+                    simd.conditions,
+                    simd.to_conditions(simd.mask),
+                    [k // count for k in range(total)],
+                )
+                old = self.read(element, pointer, total)
+                self.write(
+                    element,
+                    pointer,
+                    total,
+                    f.let(f"select <{total} x i1> {wanted}, {text} {pixels}, {text} {old}"),
+                )
+            else:
+                for node in nodes:
+                    self._scatter(node)
+
+    def _over(self, element: Type, run: Run, mask: str | None, new: str) -> str:
+        """The new values in the active lanes, and what memory holds in the others."""
+        return self.simd.blend(mask, element, new, self.read_run(element, run)) if mask else new
+
+    def _either_partial_or_full(self) -> Iterable[bool]:
+        simd, (usual_mask, is_full) = self.simd, self.known_full
+        if simd.mask is None:
+            return [False]
+        if simd.mask == usual_mask:
+            return self.f.either(self.f.let(f"xor i1 {is_full}, true"), rare=True)
+        return self.f.either(simd.any(simd.invert(simd.mask)))
+
+    def _modify(self, node: Node, pointer: str, raw: str) -> None:
+        is_bool = node.args[-1].type is BOOL
+        self.scalar.modify(node, pointer, self.f.let(f"trunc i8 {raw} to i1") if is_bool else raw)
+
+    def _scatter(self, node: Node) -> None:
+        """In the order of the lanes, so that they may share elements."""
+        simd, address = self.simd, Address.of(node)
+        element = address.element
+        items = simd.spill(self.raw_type(element), self.to_raw(simd.get(node.args[-1]), element))
+        for lane, pointer in self.each_active_element(address):
+            self._modify(node, pointer, simd.lane_of(items, memory_type(element), lane))

@@ -1,0 +1,137 @@
+"""Finds accesses of a SIMD loop that can share wide loads and stores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Node, Value
+from tornado_py.jit.passes.lanes import Lanes
+from tornado_py.jit.polynomial import polynomial
+
+LARGEST_GROUP = 4
+
+
+def unwrapped(index: Value) -> Value:
+    return index.args[0] if index.op == "wrap" else index
+
+
+def channel_count(lanes: Lanes, node: Node) -> int:
+    """If the access takes one channel from each of a run of pixels, how many they have."""
+    address = Address.of(node)
+    if not address.indices or lanes.is_private(address.pointer):
+        return 0
+    count = address.sizes[-1].const
+    fixed = address.indices[-1].const is not None and address.strides[-1].const == 1
+    return (
+        count
+        if fixed and count in range(2, LARGEST_GROUP + 1) and lanes.element_step(node) == count
+        else 0
+    )
+
+
+@dataclass(frozen=True)
+class NearlyLinear:
+    """An index that is the sum of its signed `terms`, in all lanes, if that is in range."""
+
+    terms: tuple[tuple[int, Value], ...]
+    step: int
+    through: tuple[Value, ...]  # what is computed on the way
+
+
+def nearly_linear(lanes: Lanes, index: Value) -> NearlyLinear | None:
+    """Sees through wrapping and 32-bit sums, as in `x + offsets[k]`."""
+    terms, through, raw = [], [], unwrapped(index)
+    through += [index] * (raw is not index)
+    pending = [(1, raw)]
+    if raw.op == "cast" and lanes.step(raw) is None and raw.args[0].type.bits == 32:
+        through.append(raw)
+        pending = [(1, raw.args[0])]
+    while pending:
+        sign, value = pending.pop()
+        if not value.type.is_integer or len(through) > 8:
+            return None
+        if lanes.step(value) is not None:
+            terms.append((sign, value))
+        elif value.type.bits == 32 and value.op in ("add", "sub", "cast"):
+            through.append(value)
+            pending += zip((sign, -sign if value.op == "sub" else sign), value.args, strict=False)
+        else:
+            return None
+    step = sum(sign * (lanes.step(value) or 0) for sign, value in terms)
+    return NearlyLinear(tuple(terms), step, tuple(through)) if step == 1 else None
+
+
+def is_nearly_a_run(lanes: Lanes, node: Node) -> bool:
+    address = Address.of(node)
+    if node.op != "load" or not address.indices or lanes.element_step(node) is not None:
+        return False
+    fixed = [address.pointer, *address.indices[:-1], *address.strides, *address.sizes]
+    return (
+        address.strides[-1].const == 1
+        and address.sizes[-1].range[1] < 2**31
+        and all(lanes.step(value) == 0 for value in fixed)
+        and nearly_linear(lanes, address.indices[-1]) is not None
+    )
+
+
+def gather_groups(
+    block: Block, lanes: Lanes, is_constant: Callable[[Value], bool]
+) -> dict[Node, dict[Node, int]]:
+    """Gathers that differ by a small constant on the last axis.
+
+    The first of each group maps to all of them, each with its distance from the first.
+    """
+    groups: dict[Node, dict[Node, int]] = {}
+    leaders: dict[object, list[Node]] = {}
+    for node in block.nodes:
+        if (
+            node.op != "load"
+            or lanes.step(node.result) is not None
+            or not is_constant(node.args[0])
+        ):
+            continue
+        address = Address.of(node)
+        scattered = any(lanes.step(index) is None for index in address.indices)
+        if not scattered or address.strides[-1].const != 1 or is_nearly_a_run(lanes, node):
+            continue
+        last = polynomial(unwrapped(address.indices[-1]))
+        known = leaders.setdefault((address.pointer, address.indices[:-1], last - last.offset), [])
+        for leader in known:
+            distance = last.offset - polynomial(unwrapped(Address.of(leader).indices[-1])).offset
+            reach = [distance, *groups[leader].values()]
+            if max(reach) - min(reach) < LARGEST_GROUP:
+                groups[leader][node] = distance
+                break
+        else:
+            known.append(node)
+            groups[node] = {node: 0}
+    return {leader: members for leader, members in groups.items() if len(members) > 1}
+
+
+def pixel_stores(
+    block: Block, lanes: Lanes, may_alias: Callable[[Value, Value], bool]
+) -> list[list[Node]]:
+    """Stores that between them write every channel of a run of pixels, in program order."""
+    found, open_groups = [], dict[object, list[Node]]()
+    for node in block.nodes:
+        key = None
+        if node.op == "store" and (count := channel_count(lanes, node)):
+            address = Address.of(node)
+            key = address.pointer, address.indices[:-1]
+        touched = (
+            {n.args[0] for n in Block(nodes=[node]).walk() if n.op in MEMORY_OPS}
+            if open_groups
+            else ()
+        )
+        for other, group in list(open_groups.items()):
+            if other != key and any(may_alias(pointer, group[0].args[0]) for pointer in touched):
+                del open_groups[other]
+        if key:
+            group = open_groups.setdefault(key, [])
+            group.append(node)
+            if len(group) == count:
+                del open_groups[key]
+                if {Address.of(store).indices[-1].const for store in group} == set(range(count)):
+                    found.append(group)
+    return found
