@@ -186,6 +186,31 @@ def test_an_invalid_plan_is_rejected_before_anything_runs(answer, reason):
     assert_array_equal(b, numbers())
 
 
+def test_a_policy_may_answer_with_the_same_table_for_every_graph():
+    class Table(tp.Policy):
+        def plan(self, *_):
+            return {"mix": "cpu", "total": tp.Choice("cpu", cores=1)}
+
+    @tp.schedule(policy=Table())
+    def frame(values):
+        mix(numbers(), values, 1)
+        return total(values)
+
+    for _ in range(2):
+        assert frame(numbers()) == mixed(numbers(), numbers(), 1).sum()
+        assert frame.report.plan["total"] == (tp.Choice("cpu", cores=1),)
+
+
+def test_a_body_can_move_to_a_platform_without_its_earlier_devices(opencl, runtime):
+    @tp.schedule
+    def frame(device):
+        return total.on(device)(numbers())
+
+    frame(opencl)
+    with tp.Runtime(tp.Platform([runtime.platform.cpu], [])):
+        assert frame("cpu") == numbers().sum()
+
+
 def test_the_cost_table_ignores_hiccups_follows_drift_and_is_kept_on_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("TORNADO_PY_CACHE_DIR", str(tmp_path))
     table, cpu, work = CostTable(), DEVICES["cpu"], Work(parallel=1e6)

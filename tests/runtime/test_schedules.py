@@ -37,6 +37,14 @@ def normal_equations(x, y, a, b):
     return aa, ab, bb, ar, br
 
 
+class Counting(tp.Fixed):
+    plans = 0
+
+    def plan(self, *args):
+        self.plans += 1
+        return super().plan(*args)
+
+
 class CurveFit:
     def __init__(self, x, y):
         self.x, self.y = tp.Array(x), tp.Array(y)
@@ -100,13 +108,6 @@ def test_an_ndarray_between_two_tasks_crosses_once_each_way(opencl):
 
 
 def test_new_arguments_need_no_compiling_and_no_new_plan(device):
-    class Counting(tp.Fixed):
-        plans = 0
-
-        def plan(self, *args):
-            self.plans += 1
-            return super().plan(*args)
-
     policy = Counting(device)
     schedule = tp.TaskSchedule().task(mix, numbers(), numbers(), 1).warmup(policy)
     for k in range(3):
@@ -115,6 +116,23 @@ def test_new_arguments_need_no_compiling_and_no_new_plan(device):
         assert_array_equal(out, mixed(numbers(5), numbers(k), k))
         assert "compile" not in [event.kind for event in report.events]
     assert policy.plans == 1
+
+
+def test_a_body_whose_path_varies_stops_asking_for_plans():
+    policy = Counting("cpu")
+
+    @tp.schedule(policy=policy)
+    def frame(sizes):
+        return [total(numbers(size=size)) for size in sizes]
+
+    def plans_for(rounds):
+        before = policy.plans
+        for sizes in [(8, 8, 16), (8, 16, 16, 16)] * rounds:
+            assert frame(sizes) == [numbers(size=size).sum() for size in sizes]
+        return policy.plans - before
+
+    plans_for(5)
+    assert plans_for(100) < 40
 
 
 def test_independent_tasks_and_transfers_run_at_the_same_time(accelerator, monkeypatch):
@@ -283,5 +301,12 @@ def test_variants_replace_the_task_on_their_kind_of_device(opencl):
     assert set(out.numpy()) == {-3}
     schedule.execute(tp.Fixed(opencl))
     assert set(out.numpy()) == {3 + SIZE}
+
+    @fill.variant("cpu")
+    def doubled(out, value):
+        out[:] = 2 * value
+
+    schedule.execute(cpu)
+    assert set(out.numpy()) == {6}
     with pytest.raises(tp.DeviceError, match="Choose from: cpu, opencl"):
         fill.variant("opncl")

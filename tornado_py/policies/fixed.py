@@ -12,7 +12,7 @@ from tornado_py.policies.policy import Policy
 
 
 class FixedTable(Policy):
-    stable = True
+    stable, adaptive = True, False
 
     def __init__(self, plan: Placement) -> None:
         by_task = plan if isinstance(plan, Mapping) else {ANY: plan}

@@ -14,7 +14,6 @@ from tornado_py.policies.policy import Policy
 from tornado_py.policies.timeline import Timeline
 
 _WORTH_MOVING = 0.95  # a new plan must take less than this share of the old one's time
-_ONE_OFF = 1 / 16  # a plan is expected to last for some frames
 _WORTH_A_DRIVER_FRAME, _WORTH_A_DRIVER_TOTAL = 1e-3, 2.0  # seconds
 _WORTH_WAITING = 1.0
 
@@ -28,7 +27,7 @@ class Performance(Policy):
 
     def plan(self, graph: Graph, platform: Machine, costs: Costs, state: State) -> Plan:
         self._look_for_devices(graph, platform, costs, state)
-        return _Search(graph, platform, costs, _ONE_OFF, lambda *_: 0.0).best(state)
+        return _Search(graph, platform, costs, next_frame=False).best(state)
 
     def _look_for_devices(
         self, graph: Graph, platform: Machine, costs: Costs, state: State, wait: bool = True
@@ -46,30 +45,21 @@ class Latency(Performance):
     def plan(self, graph: Graph, platform: Machine, costs: Costs, state: State) -> Plan:
         self._look_for_devices(graph, platform, costs, state, wait=False)
         nodes = {node.name: node for node in graph.nodes}
-        ideal = _Search(graph, platform, costs, _ONE_OFF, lambda *_: 0.0).best(state)
+        ideal = _Search(graph, platform, costs, next_frame=False).best(state)
         wanted = [(name, choice.device) for name, choices in ideal.items() for choice in choices]
         missing = [
             (name, device) for name, device in wanted if costs.compile_seconds(nodes[name], device)
         ]
         if not missing:
             return ideal
-        return Plan(
-            _Search(graph, platform, costs, 1.0, costs.compile_seconds).best(state), missing
-        )
+        return Plan(_Search(graph, platform, costs, next_frame=True).best(state), missing)
 
 
 class _Search:
-    def __init__(
-        self,
-        graph: Graph,
-        platform: Machine,
-        costs: Costs,
-        one_off: float,
-        delay: Callable[[Node, str], float],
-    ) -> None:
+    def __init__(self, graph: Graph, platform: Machine, costs: Costs, next_frame: bool) -> None:
         self._graph, self._costs = graph, costs
         self._devices = platform.ready_devices
-        self._timeline = partial(Timeline, graph, platform, costs, one_off, delay)
+        self._timeline = partial(Timeline, graph, platform, costs, next_frame)
 
     def best(self, state: State) -> Plan:
         """Greedy placement can lose to a single device, so each of those is tried as well."""

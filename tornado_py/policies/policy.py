@@ -15,6 +15,8 @@ class Policy(ABC):
 
     stable = False
     """If true, a plan is kept until the graph, the devices or the costs change."""
+    adaptive = True
+    """If false, a kept plan also outlasts changes in cost."""
 
     @abstractmethod
     def plan(

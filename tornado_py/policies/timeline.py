@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from operator import itemgetter
 
@@ -14,6 +13,7 @@ from tornado_py.core.plan import Costs, Machine
 
 HANDOVER_SECONDS = 1e-4  # for one thread to wake another
 _QUEUE_SECONDS = 3e-5  # what each task costs extra once a plan needs threads
+_ONE_OFF = 1 / 16  # of a move that happens once, since a plan should last for some frames
 _END = itemgetter(2)
 
 
@@ -25,18 +25,12 @@ class Slot:
 
 
 class Timeline:
-    """A move that a buffer makes once, rather than every frame, counts `one_off` of its cost."""
+    """For the `next_frame`, compiling and first moves count in full; else as in a long run."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        platform: Machine,
-        costs: Costs,
-        one_off: float,
-        delay: Callable[[Node, str], float],
-    ) -> None:
+    def __init__(self, graph: Graph, platform: Machine, costs: Costs, next_frame: bool) -> None:
         self._graph, self._platform, self._costs = graph, platform, costs
-        self._one_off, self._delay = one_off, delay
+        self._next_frame = next_frame
+        self._one_off = 1.0 if next_frame else _ONE_OFF
         self._copies = [dict.fromkeys(buffer.locations, 0.0) for buffer in graph.buffers]
         self._unwritten = set(range(len(graph.buffers)))
         self._busy: list[tuple[DeviceInfo, float, float]] = []  # by their ends
@@ -86,7 +80,9 @@ class Timeline:
                 )
                 for b in node.reads
             )
-            length = sum(moved) + whole * share + self._delay(node, choice.device)
+            length = sum(moved) + whole * share
+            if self._next_frame:
+                length += costs.compile_seconds(node, choice.device)
             if len(choices) > 1:  # the parts meet in the host's memory
                 size = sum(self._graph.buffers[b].bytes for b in node.writes)
                 length += 2 * HANDOVER_SECONDS + costs.transfer_seconds(

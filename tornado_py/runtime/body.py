@@ -14,7 +14,7 @@ from tornado_py.runtime.frame import Frame, uses_several_devices
 from tornado_py.runtime.graphs import Call, Names, Recording, Step
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.overrides import Overrides
-from tornado_py.runtime.planner import Agreement, Planner, checked
+from tornado_py.runtime.planner import Agreement, Planner
 from tornado_py.runtime.runtime import current_runtime
 from tornado_py.runtime.submission import wait_for_submitted
 
@@ -26,7 +26,8 @@ class History:
         self.name = name
         self.planner = Planner()
         self.recording: Recording | None = None
-        self.outgrown = False  # the last run made calls that the plan did not foresee
+        self.setting: object = None  # the platform and overrides that it was recorded under
+        self.outgrown = False  # a run has made calls that the plan did not foresee
         self.names_checked: object = None  # the overrides whose task names were found valid
         self.report: Report | None = None
         self.policy: Policy | None = None  # if one was set for one instance's method
@@ -44,16 +45,21 @@ class ScheduleBody:
         self._recording = Recording(history.name)
         self.frame: Frame = Frame(history.name, runtime, is_schedule)
         self.names = Names()
+        self._outgrown = False
         self._is_schedule = is_schedule
         self._agreement = self._current_agreement()
         self._queued = uses_several_devices(self._agreement.plan) and not context.thread.in_task
 
     def _current_agreement(self) -> Agreement:
         history, policy, runtime = self._history, self._overrides.policy, self.frame.runtime
+        setting = runtime.platform, self._overrides.key
         with history.planner.lock:
-            if history.recording and (
-                history.outgrown or not history.planner.is_fresh(policy, runtime)
-            ):
+            if history.setting != setting:  # the recorded calls may be pinned to absent devices
+                history.setting, history.recording = setting, None
+                history.planner.forget()
+            # A body whose path varies outgrows every plan, and must not pay for one each time.
+            due = history.outgrown and history.planner.can_afford_a_plan()
+            if history.recording and (due or not history.planner.is_fresh(policy, runtime)):
                 history.planner.replan(history.recording, policy, runtime)
                 history.outgrown = False
             return history.planner.agreement
@@ -72,14 +78,15 @@ class ScheduleBody:
         return self.frame.run(job, step, choices)
 
     def _choices(self, step: Step) -> Choices:
-        name, runtime = step.node.name, self.frame.runtime
-        if self._agreement.covers(step):
-            return self._agreement.plan[name]
-        self._history.outgrown = True
-        if step.node.pinned:
-            return checked(step, step.node.pinned, runtime.platform)
-        graph = self._recording.alone(step)
-        return self._history.planner.ask(graph, {name: step}, self._overrides.policy, runtime)[name]
+        name, agreement = step.node.name, self._agreement
+        if agreement.covers(step):
+            return agreement.plan[name]
+        if known := agreement.unforeseen.get((name, step.signature)):
+            return known
+        self._history.outgrown = self._outgrown = True
+        return self._history.planner.place_unforeseen(
+            self._recording.alone(step), step, agreement, self._overrides.policy, self.frame.runtime
+        )
 
     def run(self, function: Callable[[], Any]) -> Any:
         frame, history = self.frame, self._history
@@ -105,7 +112,7 @@ class ScheduleBody:
     def _remember(self) -> None:
         history, overrides, steps = self._history, self._overrides, self._recording.steps
         # A shorter run, as when a loop ends early, teaches less.
-        if history.outgrown or len(steps) >= len(self._agreement.plan):
+        if self._outgrown or len(steps) >= len(self._agreement.plan):
             history.recording = self._recording
         if self._is_schedule and history.names_checked != (overrides.key, overrides.policy):
             # A task that this run did not call may still be called on another path.

@@ -20,7 +20,8 @@ from tornado_py.runtime.graphs import Recording, Step
 from tornado_py.runtime.runtime import Runtime
 
 _PATIENCE = 8  # frames between two plans for which only the costs differ
-_THRIFT = 50  # after a small drift, planning may take one part in this many of the time
+_THRIFT = 100  # planning that is not urgent may take one part in this many of the time
+_MOST_UNFORESEEN = 1000
 
 
 def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
@@ -79,6 +80,8 @@ class Agreement:
 
     plan: Plan = field(default_factory=lambda: Plan({}))
     signatures: Mapping[str, Hashable] = field(default_factory=dict)
+    unforeseen: dict[Hashable, Choices] = field(default_factory=dict)
+    """What a stable policy chose for other calls since, by name and signature."""
 
     def covers(self, step: Step) -> bool:
         return self.signatures.get(step.node.name) == step.signature
@@ -103,7 +106,8 @@ class Planner:
 
     def _current_conditions(self, policy: Policy, runtime: Runtime) -> Hashable:
         platform = runtime.platform
-        return policy, platform, platform.version, int(self.busy_seconds).bit_length()
+        age = policy.adaptive and int(self.busy_seconds).bit_length()
+        return policy, platform, platform.version, age
 
     def fits(self, recording: Recording) -> bool:
         """Whether the plan is for these tasks, and its order keeps their dependences."""
@@ -115,32 +119,49 @@ class Planner:
             for name, step in steps.items()
         )
 
+    def forget(self) -> None:
+        self.agreement, self._conditions = Agreement(), None
+
+    def can_afford_a_plan(self) -> bool:
+        return self.busy_seconds >= self._affordable_at
+
     def is_fresh(self, policy: Policy, runtime: Runtime) -> bool:
         """Whether asking again would be pointless. Noisy costs must not buy a plan each frame."""
         if not policy.stable or self._conditions != self._current_conditions(policy, runtime):
             return False
         return (
-            self._costs_version == runtime.costs.version
+            not policy.adaptive
+            or self._costs_version == runtime.costs.version
             or self.frames - self._planned_at < min(_PATIENCE, self._planned_at)
-            or (
-                self._major_version == runtime.costs.major_version
-                and self.busy_seconds < self._affordable_at
-            )
+            or (self._major_version == runtime.costs.major_version and not self.can_afford_a_plan())
             or len(runtime.platform.ready_devices) == 1
         )
 
     def replan(self, recording: Recording, policy: Policy, runtime: Runtime) -> None:
         conditions, start = self._current_conditions(policy, runtime), runtime.now
         versions = runtime.costs.version, runtime.costs.major_version
-        plan = self.ask(recording.graph(), recording.steps, policy, runtime)
+        plan = self._ask(recording.graph(), recording.steps, policy, runtime, whole=True)
         signatures = {name: step.signature for name, step in recording.steps.items()}
         self.agreement, self._policy = Agreement(plan, signatures), policy
         self._conditions, self._planned_at = conditions, self.frames
         self._costs_version, self._major_version = versions
         self._affordable_at = self.busy_seconds + _THRIFT * (runtime.now - start)
 
-    def ask(
-        self, graph: Graph, steps: Mapping[str, Step], policy: Policy, runtime: Runtime
+    def place_unforeseen(
+        self, graph: Graph, step: Step, agreement: Agreement, policy: Policy, runtime: Runtime
+    ) -> Choices:
+        """For the only call in the graph, which the agreement does not cover."""
+        name = step.node.name
+        if step.node.pinned:
+            choices = checked(step, step.node.pinned, runtime.platform)
+        else:
+            choices = self._ask(graph, {name: step}, policy, runtime, whole=False)[name]
+        if policy.stable and agreement.plan and len(agreement.unforeseen) < _MOST_UNFORESEEN:
+            agreement.unforeseen[name, step.signature] = choices
+        return choices
+
+    def _ask(
+        self, graph: Graph, steps: Mapping[str, Step], policy: Policy, runtime: Runtime, whole: bool
     ) -> Plan:
         platform, names = runtime.platform, [node.name for node in graph.nodes]
         old = self.agreement if type(self._policy) is type(policy) else Agreement()
@@ -152,7 +173,7 @@ class Planner:
                 f"{policy} must return a mapping from task names to devices, not {answer!r}"
             )
         wishes = answer if isinstance(answer, Plan) else Plan(answer)
-        for name in wishes:
+        for name in wishes if whole else ():  # the answer for one call may name the body's others
             if name not in steps:
                 raise unknown_name(f"task in the graph for {policy}'s", name, names)
         plan = {}

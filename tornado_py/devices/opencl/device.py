@@ -119,13 +119,16 @@ def _describe(id: str, device: Any, cpu: DeviceInfo) -> DeviceInfo:
         bool(device.type & cl.device_type.CPU),
         max(device.max_clock_frequency, 300) * 1e6,
     )
-    shares_memory = on_cpu or device.host_unified_memory
+    if on_cpu:
+        ours = cpu.speeds.parallel, cpu.speeds.serial, cpu.speeds.memory
+        parallel, serial, memory = (speed / _CPU_DRIVER_HANDICAP for speed in ours)
+    else:
+        parallel, serial = device.max_compute_units * _GPU_LANES * clock, clock / 8
+        memory = cpu.speeds.memory * (1 if device.host_unified_memory else 15)
     speeds = Speeds(
-        parallel=cpu.speeds.parallel / _CPU_DRIVER_HANDICAP
-        if on_cpu
-        else device.max_compute_units * _GPU_LANES * clock,
-        serial=cpu.speeds.serial if on_cpu else clock / 8,
-        memory=cpu.speeds.memory * (0.5 if on_cpu else 1 if shares_memory else 15),
+        parallel,
+        serial,
+        memory,
         launch_seconds=2e-4,
         compile_seconds=1.0,
         transfer=6e9,
