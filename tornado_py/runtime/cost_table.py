@@ -19,6 +19,8 @@ _SAMPLES = 5  # a median of these ignores a hiccup, and follows a real change wi
 _DRIFT = 1.25
 _NEGLIGIBLE = 5e-5  # seconds
 _SLOWED = 1.5
+_CRIPPLED = 3  # times its best, at which even a device that has never run the task may be better
+_MOVING = 5e-4  # seconds that a task must have lost before a move to an untried device can pay
 _FIRST_RETRY, _LAST_RETRY = 32, 4096  # runs elsewhere before a slowed device gets another try
 _MOST_STORED = 5000
 
@@ -106,11 +108,21 @@ class CostTable:
             typical = sorted(entry.samples)[(count - 1) // 2]
             low, high = sorted((typical, entry.believed))
             if high > low * _DRIFT and high - low > _NEGLIGIBLE:
+                slowed = typical > entry.believed * _SLOWED
                 entry.believed, entry.best = typical, min(entry.best, typical)
-                self.note_change(major=high > low * _SLOWED)
+                self.note_change(major=slowed and self._has_rival(task, entries, entry))
             quick = count == _SAMPLES and max(entry.samples) < _NEGLIGIBLE
             (self._quick.add if quick else self._quick.discard)((task, device.id, bucket))
             self._retry_others(task, entries)
+
+    def _has_rival(self, task: str, used: dict[int, _Entry], entry: _Entry) -> bool:
+        """Whether another device may now be faster, or fast enough to take over some calls."""
+        return entry.believed > _CRIPPLED * entry.best + _MOVING or any(
+            other.believed / other.size < 2 * entry.believed / entry.size
+            for entries in self._tasks[task].values()
+            if entries is not used
+            for other in entries.values()
+        )
 
     def _retry_others(self, task: str, used: dict[int, _Entry]) -> None:
         """A device that was left for being slow may have recovered, which only a run can show."""
