@@ -319,7 +319,7 @@ def warp(src, m, out):
             scale = f32(1.0) / (m[2, 0] * f32(x) + m[2, 1] * f32(y) + m[2, 2])
             u = (m[0, 0] * f32(x) + m[0, 1] * f32(y) + m[0, 2]) * scale
             v = (m[1, 0] * f32(x) + m[1, 1] * f32(y) + m[1, 2]) * scale
-            j, k = int(math.floor(v)), int(math.floor(u))
+            j, k = int(math.floor(v)), int(math.floor(u))  # noqa: RUF046 (Taichi's floor is a float)
             value = f32(0.0)
             if j >= 0 and j < h - 1 and k >= 0 and k < w - 1:
                 top = _mix(src[j, k], src[j, k + 1], u - f32(k))

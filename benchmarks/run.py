@@ -103,10 +103,8 @@ def main():
             f"{size / times['direct'] / copy_bandwidth(size):.0%}" if name in MEMORY_BOUND else ""
         )
         cells = [f"{times[key] * 1e3:.3g}" for key in ("numba", "taichi", "direct", "schedule")]
-        print(
-            f"| {name} | {' | '.join(cells).replace('inf', '')} | {times['peer'] / times['direct']:.2f} | {share} |",
-            flush=True,
-        )
+        cells = [name, *cells, f"{times['peer'] / times['direct']:.2f}", share]
+        print(f"| {' | '.join(cell.replace('inf', '') for cell in cells)} |", flush=True)
     busy = [times for name, times in rows.items() if name not in MEMORY_BOUND]
     print("\nGeometric means of measured ratios:")
     for label, chosen, peer, ours in (

@@ -15,6 +15,10 @@ for _name in ("TORNADO_PY_DEVICE", "TORNADO_PY_PLACEMENT", "TORNADO_PY_DISABLE_J
 import tornado_py as tp  # noqa: E402
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "large: too much work for an OpenCL simulator")
+
+
 @pytest.fixture(scope="session")
 def opencl():
     """The id of an OpenCL device. Where one is required, its absence is a failure."""

@@ -164,15 +164,44 @@ class Writer:
                 text = f"({x} {self.pick('+-*')} {self.value(source, depth - 1)})"
                 return self.convert(kind, text, mixed)
         if kind in FLOATS:
-            return "quarter({})".format(self.pick([
-                f"{x} + {y}", f"{x} * {y} - {self.leaf(kind)}", f"{x} / (abs({y}) + 1)", f"-{x}", f"{x} * 0.5",
-                f"np.sqrt(abs({x}))", f"{x} // 1.5", f"{x} % -2.5", f"{x} ** 2", f"np.fmax({x}, {y})", f"{x} + {self.leaf('int')}",
-            ]))  # fmt: skip
+            return "quarter({})".format(
+                self.pick(
+                    [
+                        f"{x} + {y}",
+                        f"{x} * {y} - {self.leaf(kind)}",
+                        f"{x} / (abs({y}) + 1)",
+                        f"-{x}",
+                        f"{x} * 0.5",
+                        f"np.sqrt(abs({x}))",
+                        f"{x} // 1.5",
+                        f"{x} % -2.5",
+                        f"{x} ** 2",
+                        f"np.fmax({x}, {y})",
+                        f"{x} + {self.leaf('int')}",
+                    ]
+                )
+            )
         divisor = f"({y} or 3)" if kind == "int" else self.pick([y, "3", "8"])
-        text = self.pick([
-            f"{x} + {y}", f"{x} - {y}", f"{x} * {y}", f"{x} // {divisor}", f"{x} % {divisor}", f"{x} & {y}", f"{x} | {y}",
-            f"{x} ^ {y}", f"~{x}", f"-{x}", f"abs({x})", f"{x} >> ({y} & 7)", f"{x} << ({y} & 7)", f"{x} * 5 + 3", f"{x} // 4", f"({x}) ** 2",
-        ])  # fmt: skip
+        text = self.pick(
+            [
+                f"{x} + {y}",
+                f"{x} - {y}",
+                f"{x} * {y}",
+                f"{x} // {divisor}",
+                f"{x} % {divisor}",
+                f"{x} & {y}",
+                f"{x} | {y}",
+                f"{x} ^ {y}",
+                f"~{x}",
+                f"-{x}",
+                f"abs({x})",
+                f"{x} >> ({y} & 7)",
+                f"{x} << ({y} & 7)",
+                f"{x} * 5 + 3",
+                f"{x} // 4",
+                f"({x}) ** 2",
+            ]
+        )
         if kind == "int" and self.chance(0.1):
             text = f"first_above(a, {x}, {self.leaf(self.arrays['a'])})"
         grows = any(sign in text for sign in ("*", "<<"))
@@ -236,13 +265,18 @@ class Writer:
 
     def accumulate(self, depth):
         bins = self.pick(["0", f"{self.integer(1)} % 5"])
-        self.emit(depth, self.pick([
-            f"total += {self.integer(1)}",
-            f"best = max(best, {self.integer(1)})",
-            f"mass += {self.value(self.mass, 1)}",
-            f"found = found or bool({self.condition(0)})",
-            f"hist[{bins}] += {self.integer(1)} % 9",
-        ]))  # fmt: skip
+        self.emit(
+            depth,
+            self.pick(
+                [
+                    f"total += {self.integer(1)}",
+                    f"best = max(best, {self.integer(1)})",
+                    f"mass += {self.value(self.mass, 1)}",
+                    f"found = found or bool({self.condition(0)})",
+                    f"hist[{bins}] += {self.integer(1)} % 9",
+                ]
+            ),
+        )
 
     def inner_loop(self, depth, budget, is_while):
         name, varying = f"j{depth}", f"{self.integer(1)} % 5"

@@ -123,6 +123,19 @@ def test_python_ints_and_floats_compare_exactly(device):
         check(task, device, n, x)
 
 
+def test_round_to_digits(device):
+    def rounded(a, out):
+        for i in tp.prange(len(a)):
+            out[0, i], out[1, i], out[2, i] = (
+                round(float(a[i]), 1),
+                round(float(a[i]), 2),
+                round(a[i], 2),
+            )
+
+    a = np.r_[np.arange(-3000, 3000, 5) / 1000, 1e300, np.inf]
+    check(rounded, device, a, np.zeros((3, len(a))), tolerance=0)
+
+
 def test_a_literal_is_stored_in_full_precision(device):
     def fill(out):
         for i in tp.prange(len(out)):

@@ -171,6 +171,26 @@ def test_ways_to_iterate(device):
         check(walk, device, RNG.random(41), RNG.random(37), step, np.zeros((5, 41)))
 
 
+def test_comprehensions_of_fixed_length(device):
+    def norms(points, out):
+        k = 2.5
+        for i in tp.prange(len(points)):
+            squares = np.array([points[i, k] ** 2 for k in range(3)])
+            out[i] = k * squares.sum() + max(abs(x - y) for x in points[i] for y in (0, 1))
+
+    check(norms, device, RNG.random((50, 3)), np.zeros(50))
+
+
+def test_extremes_and_their_positions(device):
+    def extremes(a):
+        return np.argmax(a), a[::-1].argmin(), max(a[1]), min(a[:, 3]), np.max(a), float("-inf")
+
+    task, a = tp.task(extremes), RNG.integers(0, 9, (90, 70)).astype("f4")
+    check(task, device, a)
+    a[1, 3] = np.nan
+    check(task, device, a)
+
+
 def test_and_or_stop_early_and_give_an_operand(device):
     def guarded(a, out):
         for i in tp.prange(len(out)):
@@ -243,3 +263,23 @@ def test_text_from_users_never_becomes_code(device):
     check(kernel, device, RNG.random(20), np.zeros(20), 2)
     error = check_raises(ValueError, kernel, device, np.ones(20), np.zeros(20), 0)
     assert error.args == ('"); } /* %0 {0} \\',)
+
+
+def test_a_deferred_call_keeps_the_globals_that_it_was_made_with(opencl):
+    amount = 1
+
+    @tp.task
+    def add(a):
+        for i in tp.prange(len(a)):
+            a[i] += amount
+
+    @tp.schedule(policy=tp.Fixed({"add": opencl, "add#2": "cpu"}))
+    def twice(a):
+        nonlocal amount
+        for amount in (1, 10):  # noqa: B007
+            add(a)
+
+    a = tp.zeros(50)
+    for _ in range(3):
+        twice(a)
+    assert (a.numpy() == 33).all()

@@ -177,8 +177,9 @@ def test_a_task_in_a_notebook_is_compiled(tmp_path):
     source = """
         from IPython.core.interactiveshell import InteractiveShell
         shell = InteractiveShell.instance()
-        shell.run_cell("import math, numpy as np, tornado_py as tp\\ndef root(x):\\n    return math.sqrt(x)")
-        shell.run_cell("%time pass\\n@tp.task\\ndef f(a):\\n    for i in range(len(a)):\\n        a[i] = root(a[i])")
+        shell.run_cell("import math, numpy as np, tornado_py as tp")
+        shell.run_cell("def root(x):\\n    return math.sqrt(x)")
+        shell.run_cell("%time pass\\n@tp.task\\ndef f(a):\\n    a[:] = root(a[0])\\n    a *= 1")
         shell.run_cell("a = np.full(9, 4.0); f(a); print(a[0], 'vectorised' in f.explain(a))")
     """
     assert output(start(tmp_path, source, IPYTHONDIR=str(tmp_path)))[-2:] == ["2.0", "True"]

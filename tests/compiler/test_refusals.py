@@ -95,7 +95,7 @@ def uses_missing_name(a):
         (uses_numpy_random, "pass them in an array"),
         (uses_list, "Use a NumPy array"),
         (uses_global_list, "tuple or a NumPy array"),
-        (uses_comprehension, "Use loops and arrays"),
+        (uses_comprehension, "Write it as a loop"),
         (uses_dict, "Use loops and arrays"),
         (uses_try, "Test the condition with `if`"),
         (uses_mask, "Write a loop"),

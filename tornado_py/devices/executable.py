@@ -8,6 +8,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,14 +73,16 @@ class Executable:
         native_code()
         code = MachineCode(self.module.text())
         self.enter = make_entry(program, code.address("main"), bool(self.module.requests), code)
+        # For a call that was bound earlier, and so keeps the globals that it had then.
+        self._enter_bound = make_entry(
+            replace(program, bindings=[]), code.address("main"), owner=code
+        )
         self._results = frame.word_layout([value.type for value in program.body.yields])
 
     def run(self, args: tuple[Any, ...], host: Host, pool: int = 0) -> Any:
-        outcome = self.enter(args, host, pool)
+        outcome = self._enter_bound(args, host, pool)
         if outcome is NotImplemented:
-            raise TornadoError(
-                f"the arguments or globals of `{self.program.name}` changed during its call"
-            )
+            raise TornadoError(f"the arguments of `{self.program.name}` changed during its call")
         return None if outcome is None else self.read(outcome, args, host)
 
     def read(self, words: bytes, args: tuple[Any, ...], host: Host | None) -> Any:

@@ -237,7 +237,7 @@ class Builder:
     def store(self, address: Address, value: Value, access: Access = _PLAIN) -> None:
         address, value = self._sharp(address), self.sharpen(value)
         pointer = address.pointer
-        if access.op and (held := self._recall(self._cell(address))):
+        if access.op and self._reuse_loads and (held := self._recall(self._cell(address))):
             value, access = self.op(access.op, held, value), Access(dense=access.dense)
         self.append("update" if access.op else "store", [*address.args, value], attr=access)
         fixed = all(index.const is not None for index in address.indices)

@@ -53,6 +53,15 @@ class Facts:
         elif op == ("and" if truth else "or"):
             for operand in operands:
                 self.assume(operand, truth)
+        elif op == "if" and condition.node:  # as for `a and b`, when `b` cannot be computed early
+            position = condition.node.results.index(condition)
+            outcomes = [block.yields[position] for block in condition.node.blocks]
+            for taken, (outcome, other) in zip(
+                (True, False), (outcomes, outcomes[::-1]), strict=True
+            ):
+                if other.const == (not truth) and not other.undefined:
+                    self.assume(operands[0], taken)
+                    self.assume(outcome, truth)
         elif op in ("lt", "le", "eq", "ne", "inside") and operands[0].type.is_integer:
             self._assume_relation(op, truth, *operands)
 

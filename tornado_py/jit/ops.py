@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,12 @@ def _remainder_bounds(a: Range, b: Range) -> Range:
     return max(min(a[0], 0), -most), min(max(a[1], 0), most)
 
 
+def _exact_fma(*operands: Any) -> Any:
+    a, b, c = map(float, operands)
+    finite = all(map(math.isfinite, (a * b, c)))
+    return float(Fraction(a) * Fraction(b) + Fraction(c)) if finite else a * b + c
+
+
 def _safe(divisor: Any) -> Any:
     return divisor.dtype.type(1) if int(divisor) in (0, -1) else divisor
 
@@ -125,7 +132,8 @@ def _extremum(function: Any, sign: str, predicate: str) -> Op:
     llvm = {
         "i": _intrinsic(f"s{name}", 2),
         "u": _intrinsic(f"u{name}", 2),
-        "f": f"fcmp {predicate} {{T}} {{1}}, {{0}}; select {{B}} {{last}}, {{T}} {{1}}, {{T}} {{0}}",
+        "f": f"fcmp {predicate} {{T}} {{1}}, {{0}}; "
+        "select {B} {last}, {T} {1}, {T} {0}",
     }
     c = {"iuf": f"{{1}} {sign} {{0}} ? {{1}} : {{0}}"}
     return Op(function, llvm, c, lambda a, b: (function(a[0], b[0]), function(a[1], b[1])))
@@ -246,6 +254,7 @@ OPS: dict[str, Op] = {
     "small_int": Op(np.trunc, bounds=lambda _: (-TWIN_LIMIT, TWIN_LIMIT)),  # of a float that fits
     "bitcast": Op(lambda a: a, cost=0),
     "fma": _instruction(lambda a, b, c: a * b + c, "fma", 3, llvm="fmuladd"),
+    "exact_fma": _instruction(_exact_fma, "fma", 3),
     "sqrt": _instruction(np.sqrt, "sqrt", cost=5),
     "floor": _instruction(np.floor, "floor"),
     "ceil": _instruction(np.ceil, "ceil"),

@@ -68,4 +68,4 @@ def for_cpu(program: Program, target: Target) -> Program:
 
 
 def for_accelerator(program: Program, host: Target) -> Program:
-    return offload(expand_operations(program, host))
+    return offload(expand_operations(program))

@@ -134,7 +134,8 @@ def _answer(table: int, word: int) -> int:
 def tornado_enter(holder: int, operands: int, count: int) -> int:
     """`enter(args, host, pool)` gives NotImplemented if the arguments do not fit.
 
-    Otherwise it runs the table's code, if any, and gives its frame as bytes if there is anything to read there.
+    Otherwise it runs the table's code, if there is any, and gives its frame as bytes if there is
+    anything to read there.
     """
     table = call_c("PyLong_AsLongLong", load(holder + TUPLE_ITEMS))
     frame, size = stack(MOST_WORDS), load(at(table, FRAME_WORDS))

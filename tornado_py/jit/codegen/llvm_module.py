@@ -60,7 +60,8 @@ class ModuleText:
 
     def text(self) -> str:
         bits = self._target.vector_bits
-        attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}" }}'
+        widths = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+        attributes = f"attributes #0 = {{ nounwind {widths} }}"
         parts = [f.text() for f in self.functions] + list(self._declarations.values())
         return "\n".join([f'target triple = "{self._target.triple}"', *parts, attributes, ""])
 

@@ -22,7 +22,8 @@ def _flat_cost(loop: Loop) -> int:
 
 
 def _most_cost(loop: Loop) -> float:
-    return loop.most_trips * (1 + block_cost(loop.body, lambda inner: inner.most_trips))
+    each = 1 + block_cost(loop.body, lambda inner: inner.most_trips)
+    return loop.most_trips * each / max(1, loop.info.lanes // 2)
 
 
 def _is_tiny(loop: Loop) -> bool:
@@ -209,7 +210,7 @@ class ScalarPrinter:
     def count_iteration(self, loop: Loop) -> None:
         """Makes a loop that may run for long notice Ctrl-C, and errors in other threads."""
         if self._polls and _most_cost(loop) > _BRIEF_LOOP:
-            cost = _flat_cost(loop) * max(1, loop.info.lanes // 4)
+            cost = _flat_cost(loop) * (2 if loop.info.lanes else 1)
             with self.f.when(self.f.let(f"icmp slt i64 {self._burn(str(cost))}, 0"), rare=True):
                 self.call_runtime("tornado_poll")
 

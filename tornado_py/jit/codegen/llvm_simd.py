@@ -106,9 +106,8 @@ class Simd:
         return self.f.let(f"bitcast {self.conditions} {self.to_conditions(mask)} to i{self.width}")
 
     def any(self, mask: str) -> str:
-        return self.f.let(
-            f"call i1 @llvm.vector.reduce.or.v{self.width}i1({self.conditions} {self.to_conditions(mask)})"
-        )
+        operand = f"{self.conditions} {self.to_conditions(mask)}"
+        return self.f.let(f"call i1 @llvm.vector.reduce.or.v{self.width}i1({operand})")
 
     def blend(self, mask: str | None, type: Type, new: str, old: str) -> str:
         return self.compute("select", type, [mask, new, old]) if mask else new

@@ -249,9 +249,8 @@ class VectorPrinter:
                 return "true"
             if self._lanes.step(loop.start) == 0:
                 return f.let(f"icmp slt i64 {scalar[loop.counter]}, {scalar[loop.stop]}")
-            return f.let(
-                f"icmp slt i64 {count}, {f.let(f'sub i64 {scalar[loop.stop]}, {scalar[loop.start]}')}"
-            )
+            trips = f.let(f"sub i64 {scalar[loop.stop]}, {scalar[loop.start]}")
+            return f.let(f"icmp slt i64 {count}, {trips}")
         type = narrowest(I64, hull(*loop.node.ranges[:2]), 32)
         counter = simd.compute(
             "add",

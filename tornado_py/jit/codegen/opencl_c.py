@@ -49,7 +49,7 @@ def _word(type: Type, array: str, index: object, space: str) -> str:
 
 
 class KernelText:
-    """With `strided`, a work item takes every n-th iteration, so a grid of one runs them in order."""
+    """With `strided`, an item takes every n-th iteration, so a grid of one runs them in order."""
 
     def __init__(self, node: Node, site_number: Callable[[Site], int], strided: bool) -> None:
         self._site_number = site_number

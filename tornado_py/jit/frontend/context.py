@@ -65,8 +65,8 @@ class Context:
     def fail(self, problem: str) -> NoReturn:
         raise compile_error(self.task, self.b.where, problem)
 
-    def tick(self) -> int:
-        self.time += 1
+    def tick(self, steps: int = 1) -> int:
+        self.time += steps
         if self.time > MOST_STEPS:
             self.fail(f"it is too large: over {MOST_STEPS:,} operations with helpers inlined")
         if self.b.scope.block.depth > MOST_NESTING:

@@ -21,10 +21,11 @@ from tornado_py.jit.frontend.arithmetic import (
 )
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import as_scalar, common_type, convert, fit, truth
-from tornado_py.jit.frontend.elementwise import apply
-from tornado_py.jit.frontend.objects import Object, Scalar, Tuple, integer
+from tornado_py.jit.frontend.elementwise import Position, accumulate, apply
+from tornado_py.jit.frontend.objects import Array, Object, Scalar, Static, Tuple, integer
+from tornado_py.jit.frontend.views import element
 from tornado_py.jit.ir import ZERO, Value, constant
-from tornado_py.jit.types import BY_DTYPE, F32, I64, PYFLOAT, Type
+from tornado_py.jit.types import BOOL, BY_DTYPE, F32, I64, PYFLOAT, Type
 
 Builtin = Callable[..., Object]
 """Takes the context, then the call's arguments."""
@@ -62,15 +63,40 @@ def _round(ctx: Context, number: Object, ndigits: Object | None = None) -> Scala
     if ndigits is None:
         return _to_int("rint", ctx, number)
     b, x, digits = ctx.b, as_scalar(ctx, number), as_scalar(ctx, ndigits).const
-    if digits is None or not 0 <= digits <= 22 or (x.weak and x.type.is_float and digits):
-        ctx.fail("round(x, n) needs a NumPy float and a constant n. Write round(x * 100) / 100")
+    if digits not in range(23):
+        ctx.fail("round(x, n) needs a constant n from 0 to 22. Scale x yourself")
     if not x.type.is_float:
         return x
-    scale = constant(10.0**digits, x.type)
-    return Scalar(b.op("div", b.op("rint", b.mul(x.value, scale)), scale), x.weak)
+    scale, half = constant(10.0**digits, x.type), constant(0.5, x.type)
+    scaled = b.mul(x.value, scale)
+    whole = b.op("rint", scaled)
+    if not x.weak:
+        return Scalar(b.op("div", whole, scale))
+    # Python rounds the true product, so what the multiplication lost decides a seeming tie.
+    lost = b.op("exact_fma", x.value, scale, b.op("neg", scaled))
+    below = b.op("floor", scaled)
+    tied = b.op("and", b.op("eq", b.add(below, half), scaled), b.cast(lost, BOOL))
+    upwards = b.op("lt", constant(0, x.type), lost)
+    whole = b.select(tied, b.select(upwards, b.op("ceil", scaled), below), whole)
+    has_more_digits = b.op("lt", b.op("abs", scaled), constant(2.0**52, x.type))
+    return Scalar(b.select(has_more_digits, b.op("div", whole, scale), x.value), weak=True)
+
+
+def _float(ctx: Context, x: Object, /) -> Scalar:
+    if isinstance(x, Static) and str(x.obj).lower().lstrip("+-") in ("inf", "infinity", "nan"):
+        return Scalar(constant(float(x.obj), PYFLOAT), weak=True)
+    return Scalar(convert(ctx, as_scalar(ctx, x), PYFLOAT), weak=True)
 
 
 def _extremum(op: str, ctx: Context, first: Object, /, *others: Object) -> Scalar:
+    if isinstance(first, Array) and not others:
+        vector = numpy_library.as_vector(ctx, first)
+        ctx.require(ctx.b.op("lt", ZERO, vector.shape[0]), ValueError, f"{op}() of an empty array")
+
+        def step(best: Value, position: Position) -> Value:
+            return extremum(ctx, op, Scalar(best), element(ctx, vector, position)).value
+
+        return Scalar(accumulate(ctx, vector.shape, element(ctx, vector, [ZERO]).value, step))
     items = (first, *others) if others else sequences.unpack(ctx, first)
     if not items:
         ctx.fail(f"{op}() of an empty sequence")
@@ -128,7 +154,7 @@ _FUNCTIONS: dict[Any, Builtin] = {
     math.ceil: partial(_to_int, "ceil"),
     math.trunc: partial(_to_int, None),
     int: partial(_to_int, None),
-    float: lambda ctx, x, /: Scalar(convert(ctx, as_scalar(ctx, x), PYFLOAT), weak=True),
+    float: _float,
     bool: lambda ctx, x, /: Scalar(truth(ctx, x), weak=True),
     round: _round,
     abs: lambda ctx, x, /: operate(ctx, np.absolute, x),
@@ -157,6 +183,6 @@ def lookup(function: Any) -> Builtin | None:
     if numba and isinstance(function, numba.types.Number | numba.types.Boolean):
         function = np.dtype(function.name).type
     if isinstance(function, type) and issubclass(function, np.number | np.bool_):
-        element = BY_DTYPE.get(np.dtype(function))
-        return partial(_scalar_type, element) if element else None
+        known = BY_DTYPE.get(np.dtype(function))
+        return partial(_scalar_type, known) if known else None
     return _FUNCTIONS.get(function) if isinstance(function, Hashable) else None

@@ -30,7 +30,7 @@ def assigned(statements: list[ast.stmt]) -> Names:
             found.add(node.name)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             found.add(node.id)
-        elif not isinstance(node, ast.Lambda):
+        elif not isinstance(node, ast.Lambda | ast.ListComp | ast.GeneratorExp):
             pending += ast.iter_child_nodes(node)
     return frozenset(found)
 

@@ -149,6 +149,21 @@ def _extreme(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
     return _reduce(ctx, array, ufunc, views.element(ctx, array, [ZERO] * len(array.shape)).value)
 
 
+def _position_of(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
+    """Two passes, since each of them can run in parallel."""
+    b, array = ctx.b, as_array(ctx, a)
+    best, count = _extreme(ufunc, ctx, array).value, views.count_of(ctx, array.shape)
+
+    def step(first: Value, position: Position) -> Value:
+        item, flat = views.element(ctx, array, position).value, ZERO
+        for index, extent in zip(position, array.shape, strict=True):
+            flat = b.add(b.mul(flat, extent), index)
+        found = b.op("or", b.op("eq", item, best), b.op("ne", item, item))
+        return b.op("min", first, b.select(found, flat, count))
+
+    return Scalar(accumulate(ctx, array.shape, count, step))
+
+
 def _real_type(type: Type) -> Type:
     return type if type.is_float else F64
 
@@ -194,7 +209,7 @@ def matmul(ctx: Context, a: Object, b: Object) -> Object:
     return copy(ctx, Lazy(shape, type, entry)) if shape else entry(())
 
 
-def _vector(ctx: Context, obj: Object) -> View:
+def as_vector(ctx: Context, obj: Object) -> View:
     view = in_memory(ctx, as_array(ctx, obj))
     if len(view.shape) != 1:
         ctx.fail(f"a vector is needed here, not {describe(view)}")
@@ -202,12 +217,12 @@ def _vector(ctx: Context, obj: Object) -> View:
 
 
 def _outer(ctx: Context, a: Object, b: Object) -> Object:
-    column = views.subscript(ctx, _vector(ctx, a), [views.ELLIPSIS, NONE])
-    return apply(ctx, partial(apply_ufunc, ctx, np.multiply), column, _vector(ctx, b))
+    column = views.subscript(ctx, as_vector(ctx, a), [views.ELLIPSIS, NONE])
+    return apply(ctx, partial(apply_ufunc, ctx, np.multiply), column, as_vector(ctx, b))
 
 
 def _cross(ctx: Context, a: Object, b: Object) -> Object:
-    vectors = _vector(ctx, a), _vector(ctx, b)
+    vectors = as_vector(ctx, a), as_vector(ctx, b)
     for size in (vector.shape[0] for vector in vectors):
         message = "np.cross needs vectors of 3 elements, not {0}"
         ctx.require(ctx.b.op("eq", size, constant(3)), ValueError, message, size)
@@ -288,6 +303,8 @@ FUNCTIONS: dict[Any, Callable[..., Object]] = {
     np.all: partial(_quantify, np.logical_and),
     **dict.fromkeys((np.min, np.amin), partial(_extreme, np.minimum)),
     **dict.fromkeys((np.max, np.amax), partial(_extreme, np.maximum)),
+    np.argmin: partial(_position_of, np.minimum),
+    np.argmax: partial(_position_of, np.maximum),
     np.mean: _mean,
     np.linalg.norm: _norm,
     np.dot: matmul,
@@ -299,13 +316,11 @@ FUNCTIONS: dict[Any, Callable[..., Object]] = {
     np.round: _round,
 }
 
+_METHOD_NAMES = "all any argmax argmin clip copy dot max mean min prod round sum transpose"
 _METHODS: dict[str, Callable[..., Object]] = {
     "astype": _astype,
     "fill": _fill,
-    **{
-        name: FUNCTIONS[getattr(np, name)]
-        for name in "all any clip copy dot max mean min prod round sum transpose".split()
-    },
+    **{name: FUNCTIONS[getattr(np, name)] for name in _METHOD_NAMES.split()},
 }
 
 

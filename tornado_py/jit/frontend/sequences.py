@@ -79,8 +79,9 @@ def unpack(ctx: Context, obj: Object, count: int | None = None) -> tuple[Object,
     if count is None:
         ctx.prefer_fixed((size,), 16, 16)
         if size.const is None:
-            ctx.fail("the number of items must be fixed here. Index them one by one")
+            ctx.fail("the number of items must be small and fixed here. Write it as a loop")
         count = size.const
+        ctx.tick(count)
     message = f"expected {count} values to unpack, got {{0}}"
     ctx.require(ctx.b.op("eq", size, constant(count)), ValueError, message, size)
     return tuple(iteration.item(ctx.b.add(iteration.start, k)) for k in range(count))

@@ -108,6 +108,7 @@ class Frame(Expressions):
         self._joiner = Joiner(ctx, ctx.tick())
         self._loops: list[ast.stmt] = []
         self._env: Env = {}
+        self._comprehended: Names = frozenset()  # the variables of open comprehensions
 
     def run(self, arguments: Env) -> Object:
         ctx, node = self.ctx, self.source.node
@@ -132,7 +133,7 @@ class Frame(Expressions):
 
     def read(self, name: str) -> Object:
         ctx, function = self.ctx, self._function
-        if name in self._locals:
+        if name in self._locals or name in self._comprehended:
             return usable(ctx, self._env.get(name), f"local variable `{name}`")
         if self._outer:
             return self._outer.read(name)
@@ -179,6 +180,39 @@ class Frame(Expressions):
             return frame.run(self._bind(signature, args, kwargs))
 
         return Callee(call)
+
+    def _ListComp(self, node: ast.ListComp) -> Object:
+        outer, items = self._env, list[Object]()
+
+        def expand(clauses: list[ast.comprehension]) -> None:
+            if not clauses:
+                return items.append(settle(self.ctx, self.evaluate(node.elt)))
+            if clauses[0].ifs:
+                self.ctx.fail("a comprehension cannot have a condition. Write it as a loop")
+            for item in sequences.unpack(self.ctx, self.evaluate(clauses[0].iter)):
+                self._assign(clauses[0].target, item)
+                self._comprehended |= assigned([ast.Expr(clauses[0].target)])
+                expand(clauses[1:])
+            return None
+
+        self._env, hidden = dict(outer), self._comprehended
+        try:
+            expand(node.generators)
+        finally:
+            self._env, self._comprehended = outer, hidden
+        return Tuple(tuple(items), list)
+
+    def _Call(self, node: ast.Call) -> Object:
+        """A generator is a list wherever all of it is consumed at once."""
+        if node.args and isinstance(generator := node.args[0], ast.GeneratorExp):
+            if self.evaluate(node.func) in [Static(f) for f in (sum, min, max, tuple)]:
+                as_list = ast.copy_location(
+                    ast.ListComp(generator.elt, generator.generators), generator
+                )
+                node = ast.copy_location(
+                    ast.Call(node.func, [as_list, *node.args[1:]], node.keywords), node
+                )
+        return super()._Call(node)
 
     def _bind(self, signature: inspect.Signature, args: tuple[Object, ...], kwargs: Env) -> Env:
         ctx = self.ctx

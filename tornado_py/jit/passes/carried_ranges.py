@@ -34,6 +34,7 @@ def _either(a: Range | None, b: Range | None) -> Range | None:
 class _Tracer:
     def __init__(self, carried: Value) -> None:
         self._carried = carried
+        self.may_wrap = False
         self._known: dict[Value, _Change] = {carried: _Change(step=(0, 0))}
 
     def change(self, value: Value) -> _Change:
@@ -48,6 +49,7 @@ class _Tracer:
         node = value.node
         if node is None:
             return None
+        self.may_wrap |= node.op == "loop" or (node.op in ("add", "sub") and not value.exact)
         if node.op == "add":
             mine = int(self.change(node.args[0]).step is None)
             return self.change(node.args[mine]).plus(node.ranges[1 - mine])
@@ -71,9 +73,12 @@ def carried_range(loop: Loop, position: int, first: Range, trips: int) -> Range:
     carried, following = loop.carried[position], loop.next[position]
     type, values = carried.type, carried.type.range
     if type.kind == "i" and type.bits >= 32:
-        total = _Tracer(carried).change(following).repeated(_Change(fresh=first), trips).fresh
+        tracer = _Tracer(carried)
+        total = tracer.change(following).repeated(_Change(fresh=first), trips).fresh
         if total and magnitude(total) < type.range[1] // 2:
             values = total
+        elif total and not tracer.may_wrap and not loop.info.reductions:
+            values = meet(values, total)  # a count that a condition limits still has a start
     if type.is_integer and not loop.info.reductions:  # a reduction's copies start elsewhere
         values = meet(values, hull(first, following.range))
     return values

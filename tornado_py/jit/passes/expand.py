@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from tornado_py.jit.builder import Builder
 from tornado_py.jit.codegen.target import Target
-from tornado_py.jit.ir import FALSE, Loop, Node, Value, constant
+from tornado_py.jit.ir import (
+    FALSE,
+    FOREVER,
+    MEMORY_OPS,
+    ONE,
+    ZERO,
+    Address,
+    Loop,
+    Node,
+    Value,
+    constant,
+)
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.lanes import Lanes
 from tornado_py.jit.passes.rewrite import Rewriter
@@ -12,14 +23,17 @@ from tornado_py.jit.passes.vector_math import has_vector_form, vector_form
 from tornado_py.jit.program import Program
 
 
-def expand_operations(program: Program, target: Target) -> Program:
+def expand_operations(program: Program, target: Target | None = None) -> Program:
+    """With a CPU target this is the last pass, after which addresses cannot be analysed."""
     return _Expander(program, target).run()
 
 
 class _Expander(Rewriter):
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: Program, target: Target | None) -> None:
         super().__init__(program)
         self._target = target
+        if target:  # one element may now have several addresses
+            self.b = Builder(program.aliasing, program.where, reuse_loads=False)
         self._lanes: Lanes | None = None
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
@@ -31,6 +45,8 @@ class _Expander(Rewriter):
 
     def node(self, node: Node, args: list[Value]) -> list[Value]:
         b = self.b
+        if node.op in MEMORY_OPS and self._target and len(Address.of(node).indices) > 1:
+            return self._access(node, args)
         if node.op in ("floordiv", "mod"):
             divide = _float_divmod if node.result.type.is_float else _integer_divmod
             return [divide(b, *args)[node.op == "mod"]]
@@ -40,9 +56,31 @@ class _Expander(Rewriter):
             and self._lanes
             and self._lanes.step(node.result) is None
         ):
-            if has_vector_form(node, self._target):
+            if self._target and has_vector_form(node, self._target):
                 return [vector_form(b, node.op, args)]
         return super().node(node, args)
+
+    def _access(self, node: Node, args: list[Value]) -> list[Value]:
+        """Sums the leading indices that all lanes share, so that loops need not repeat that."""
+        b, old, new = self.b, Address.of(node), Address.of(node, args)
+        shared = [
+            axis
+            for axis, pair in enumerate(zip(old.indices[:-1], old.strides, strict=False))
+            if not self._lanes or all(self._lanes.step(value) == 0 for value in pair)
+        ]
+        row = ZERO
+        for axis in shared:
+            row = b.add(row, b.mul(new.indices[axis], new.strides[axis]))
+        others = [axis for axis in range(len(new.indices)) if axis not in shared]
+        parts = (
+            (first, *(part[axis] for axis in others))
+            for first, part in ((row, new.indices), (ONE, new.strides), (FOREVER, new.sizes))
+        )
+        address = Address(new.pointer, *parts)
+        if node.op == "load":
+            return [b.load(address, node.attr)]
+        b.store(address, args[-1], node.attr)
+        return []
 
 
 def _integer_divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:

@@ -33,6 +33,7 @@ class Interior:
         self._following: dict[Value, bool] = {}
         self.shortcuts: dict[Value, Value] = {}  # values, and simpler ones that equal them
         self.dense: set[Node] = set()
+        self.guards: dict[Value, None] = {}  # conditions from outside the loop that must hold
         self._scan(loop.body, always=True)
         for node in loop.body.walk():
             if node.op in ("lt", "le", "inside") and node.args[0].type.is_integer:
@@ -51,6 +52,11 @@ class Interior:
                 done = [self._confine(index, size, always) for index, size in pairs]
                 if all(done):
                     self.dense.add(node)
+            elif node.op == "check" and not self._loop.body.defines(node.args[0]):
+                condition = node.args[0]
+                fixed = condition.op == "inside" and condition.args[0].const is not None
+                if (always or fixed) and not node.attr.is_warning:
+                    self.guards[condition] = None
             elif node.op == "check" and node.args[0].op == "inside":
                 index, size = node.args[0].args
                 self._confine(index, size, always)
@@ -63,7 +69,7 @@ class Interior:
         if ideal is None or limit is None:
             return not self._follows_counter(index)
         moves = self._moves(ideal.form)
-        if not (moves or always or index.const is not None):
+        if not (moves or (always and self._loop.body.defines(index))):
             return not self._follows_counter(index)  # a branch may be guarding it for good reason
         needs = [*ideal.needs, *limit.needs, ideal.form, limit.form - ideal.form - 1]
         worst = [self._worst_case(need) for need in needs]

@@ -86,10 +86,11 @@ class _Estimate:
         widths = Counter(max(_bits(v), 16) for v in values if v.type is not BOOL)
         bits = 64 if widths[64] > widths[32] + widths[16] else 16 if set(widths) == {16} else 32
         chains = loop.carried or any(node.op == "loop" and node.results for node in nodes)
+        diverges = any(node.op == "loop" and self._lanes.diverges(Loop(node)) for node in nodes)
         registers = 2
         if len(loop.carried) >= _MANY_CARRIED:
             registers = 1
-        elif chains and len(values) <= _LIGHT_BODY and bits > 16:
+        elif chains and len(values) <= _LIGHT_BODY and bits > 16 and not diverges:
             registers = 4  # short dependent chains need more work in flight
         count = min(registers * self._target.vector_bits // bits, 64)
         while count > loop.most_trips and count * bits > self._target.vector_bits:

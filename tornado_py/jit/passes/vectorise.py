@@ -24,6 +24,8 @@ class _Vectoriser(Rewriter):
         if interior := self._interior:
             if node.results and node.result in interior.shortcuts:
                 return [self[interior.shortcuts[node.result]]]
+            if node.op == "check" and node.args[0] in interior.guards:
+                return []
             if node in interior.dense:
                 node = replace(node, attr=replace(node.attr, dense=True))
         return super().node(node, args)
@@ -51,6 +53,7 @@ class _Vectoriser(Rewriter):
         self, interior: Interior, info: LoopInfo, start: Value, stop: Value, usable: Value
     ) -> tuple[Value, Value]:
         b, first, last = self.b, start, stop
+        usable = b.all([usable, *self.each(interior.guards)])
         for slope, rest in interior.limits():
             slack = b.evaluate(rest, self.__getitem__)
             if slope == 0:
