@@ -10,6 +10,7 @@ from tornado_py.core.loops import prange
 
 if TYPE_CHECKING:
     from tornado_py.api.fixed import Fixed
+    from tornado_py.api.measure import Measurement, measure
     from tornado_py.api.schedule import Schedule, TaskSchedule, schedule
     from tornado_py.api.task import Task, host, task
     from tornado_py.core.graph import Choice
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from tornado_py.devices.platform import Platform
     from tornado_py.policies.performance import Latency, Performance
     from tornado_py.policies.policy import Policy
+    from tornado_py.power.frequency import FrequencyControl
+    from tornado_py.power.meter import Meter
     from tornado_py.runtime.array import Array, zeros
     from tornado_py.runtime.runtime import Runtime
 
@@ -26,6 +29,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that the command starts without NumPy and LLVM.
 _HOMES = {
     "api.fixed": ("Fixed",),
+    "api.measure": ("Measurement", "measure"),
     "api.schedule": ("Schedule", "TaskSchedule", "schedule"),
     "api.task": ("Task", "host", "task"),
     "core.graph": ("Choice",),
@@ -34,6 +38,8 @@ _HOMES = {
     "devices.platform": ("Platform",),
     "policies.performance": ("Latency", "Performance"),
     "policies.policy": ("Policy",),
+    "power.frequency": ("FrequencyControl",),
+    "power.meter": ("Meter",),
     "runtime.array": ("Array", "zeros"),
     "runtime.runtime": ("Runtime",),
 }
@@ -44,7 +50,10 @@ __all__ = [
     "CompileError",
     "DeviceError",
     "Fixed",
+    "FrequencyControl",
     "Latency",
+    "Measurement",
+    "Meter",
     "Performance",
     "Plan",
     "Platform",
@@ -57,6 +66,7 @@ __all__ = [
     "TornadoError",
     "TornadoWarning",
     "host",
+    "measure",
     "prange",
     "schedule",
     "task",

@@ -34,7 +34,7 @@ MACHINE = SimpleNamespace(
 def plan(nodes, sizes, times, previous=None):
     """Moving a byte takes a second, and each task writes a buffer of its own."""
     costs = SimpleNamespace(
-        seconds=lambda node, device, cores=None: times[node.name][device],
+        seconds=lambda node, device, *_: times[node.name][device],
         transfer_seconds=lambda size, source, target: size * (source != target),
     )
     buffers = tuple(Buffer(size, frozenset({HOST, "gpu"}), False, False) for size in sizes)

@@ -15,7 +15,7 @@ from tornado_py.api.task import Task
 from tornado_py.core.errors import unknown_name
 from tornado_py.core.plan import Placement, as_choices
 from tornado_py.core.report import Report
-from tornado_py.devices.platform import Platform
+from tornado_py.devices.platform import PlatformLike
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
 from tornado_py.runtime.batch import Batch, Entry
@@ -35,7 +35,10 @@ class Schedule(Generic[Params, Result]):
     """A function whose task calls are planned together. `policy` and `platform` can be changed."""
 
     def __init__(
-        self, function: Callable[Params, Result], policy: Policy | None, platform: Platform | None
+        self,
+        function: Callable[Params, Result],
+        policy: Policy | None,
+        platform: PlatformLike | None,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
@@ -117,12 +120,12 @@ def schedule(function: Callable[Params, Result], /) -> Schedule[Params, Result]:
 
 @overload
 def schedule(
-    *, policy: Policy | None = None, platform: Platform | None = None
+    *, policy: Policy | None = None, platform: PlatformLike | None = None
 ) -> Callable[[Callable[Params, Result]], Schedule[Params, Result]]: ...
 
 
 def schedule(
-    function: Any = None, /, *, policy: Policy | None = None, platform: Platform | None = None
+    function: Any = None, /, *, policy: Policy | None = None, platform: PlatformLike | None = None
 ) -> Any:
     """Makes a function or method a schedule: ordinary Python whose task calls a policy places."""
     require_policy(policy)
@@ -192,7 +195,7 @@ class TaskSchedule:
     def _set(self, name: str, entry: Entry) -> None:
         self._entries, self._batch = {**self._entries, name: entry}, None
 
-    def _runtime(self, policy: Policy | None, platform: Platform | None) -> Runtime:
+    def _runtime(self, policy: Policy | None, platform: PlatformLike | None) -> Runtime:
         require_policy(policy)
         body = context.thread.body
         if body:
@@ -206,13 +209,13 @@ class TaskSchedule:
             return self._batch
 
     def warmup(
-        self, policy: Policy | None = None, platform: Platform | None = None
+        self, policy: Policy | None = None, platform: PlatformLike | None = None
     ) -> TaskSchedule:
         """Plans and compiles, without running."""
         self._bound().warm_up(policy, self._runtime(policy, platform))
         return self
 
-    def execute(self, policy: Policy | None = None, platform: Platform | None = None) -> Report:
+    def execute(self, policy: Policy | None = None, platform: PlatformLike | None = None) -> Report:
         """Runs the calls. Plain ndarrays are up to date when it returns."""
         runtime, batch, report = self._runtime(policy, platform), self._batch, None
         if batch:
@@ -226,7 +229,7 @@ class TaskSchedule:
         return report
 
     def submit(
-        self, policy: Policy | None = None, platform: Platform | None = None
+        self, policy: Policy | None = None, platform: PlatformLike | None = None
     ) -> Future[Report]:
         """Starts to run the calls, and owns their arrays until the future is done."""
         runtime, batch = self._runtime(policy, platform), self._bound()

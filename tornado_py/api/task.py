@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import importlib
+import math
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, Literal, TypeVar, overload
+from numbers import Real
+from typing import Any, Generic, Literal, TypeVar, cast, overload
 
 from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.graph import Choices
 from tornado_py.core.hardware import CPU
 from tornado_py.core.plan import Placement, as_choices
+from tornado_py.devices.cpu.device import CpuDevice
 from tornado_py.devices.device import Device, ForeignSource
 from tornado_py.devices.executable import Executable
 from tornado_py.devices.memory import Journal
@@ -71,7 +74,7 @@ class Task(Generic[Result]):
         job = self._definition.bind(args, kwargs)
         if _scopes or self._pinned not in ((), _ON_CPU) or any_overrides():
             return run_task(self._history, job, self._pinned)
-        cpu, journal, uses = this_machine().cpu, Journal(), job.uses
+        cpu, journal, uses = cast("CpuDevice", this_machine().cpu), Journal(), job.uses
         wait_for_submitted(uses)
         if isinstance(job, CompiledJob) and getattr(self._definition, "arity", None) is not None:
             executable = job.version.built(cpu, journal)
@@ -126,7 +129,7 @@ class Task(Generic[Result]):
         It takes a Python function, a `host` task, or OpenCL C text. For text, `global_size` gives
         the grid from the call's arguments; the default is the first output's shape, reversed.
         """
-        definition, kinds = self._definition, (CPU, "opencl", "gpu")
+        definition, kinds = self._definition, (CPU, "opencl", "gpu", "dsp", "fpga", "fft")
         if not isinstance(definition, CompiledDefinition):
             raise TypeError(
                 "a host task cannot have variants; make it a variant of a compiled task"
@@ -137,7 +140,7 @@ class Task(Generic[Result]):
         def register(implementation: Variant) -> Variant:
             variant: Definition | ForeignSource
             if isinstance(implementation, str):
-                if kind.startswith(CPU):
+                if kind.partition(":")[0] not in ("opencl", "gpu"):
                     raise TypeError("only a variant for `opencl` or `gpu` can be OpenCL C text")
                 variant = ForeignSource(implementation, global_size)
             elif isinstance(implementation, Task):
@@ -163,7 +166,7 @@ class Task(Generic[Result]):
             return Task.on, (named, self._pinned)
         definition = self._definition
         if isinstance(definition, HostDefinition):
-            return host, (self.py_func, definition.writes)
+            return host, (self.py_func, definition.writes, definition.seconds)
         assert isinstance(definition, CompiledDefinition)
         options = {
             **vars(definition.kernel.options),
@@ -233,15 +236,21 @@ def task(
 
 
 def host(
-    function: Callable[..., Result], writes: int | str | Iterable[int | str] | None = None
+    function: Callable[..., Result],
+    writes: int | str | Iterable[int | str] | None = None,
+    seconds: float | None = None,
 ) -> Task[Result]:
     """Makes any callable a task that runs on the CPU as it is.
 
     `writes` gives the positions or names of the arrays that it changes; the others are passed
-    read-only. By default it may change any.
+    read-only. By default it may change any. `seconds` is its cost on a simulated board, on one
+    core at the fastest clock; without it, it costs only the time to stream its arrays.
     """
+    if seconds is not None and not (isinstance(seconds, Real) and 0 <= seconds < math.inf):
+        raise ValueError(f"seconds must be a number that is not negative, not {seconds!r}")
     if not callable(function):
         raise TypeError(f"a host task must be callable, not {function!r}")
     return Task(
-        function, HostDefinition(function, [writes] if isinstance(writes, int | str) else writes)
+        function,
+        HostDefinition(function, [writes] if isinstance(writes, int | str) else writes, seconds),
     )

@@ -1,14 +1,24 @@
 """`tornado-py devices`."""
 
+from typing import Annotated
+
+import typer
+
 from tornado_py.cli.output import AsJson, plain_errors, show
 
 
-def devices(as_json: AsJson = False) -> None:
+def devices(
+    platform: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="List a simulated board's.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the devices that tasks can run on."""
     from tornado_py.devices.platform import OPENCL_ADVICE, Platform
 
     with plain_errors(as_json):
-        found = Platform.detect().devices
+        chosen = Platform.load(platform) if platform else Platform.detect()
+        found, power = chosen.devices, chosen.environment.describe()
     rows = [
         {"id": d.id, "kind": d.kind, "name": d.name, "cores": d.cores, "gpu": d.is_gpu}
         for d in found
@@ -18,11 +28,11 @@ def devices(as_json: AsJson = False) -> None:
     ]
     advice = (
         None
-        if any(d.kind == "opencl" for d in found)
+        if platform or any(d.kind == "opencl" for d in found)
         else f"No OpenCL device was found. {OPENCL_ADVICE}"
     )
     show(
         as_json,
-        {"devices": rows, "advice": advice},
-        "\n".join([*lines, advice] if advice else lines),
+        {"devices": rows, "advice": advice, "power": power},
+        "\n".join([*lines, *power, *filter(None, [advice])]),
     )

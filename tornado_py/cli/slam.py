@@ -14,7 +14,7 @@ import typer
 from tornado_py.cli.output import AsJson
 
 if TYPE_CHECKING:
-    from tornado_py import Policy
+    from tornado_py import Measurement, Policy
     from tornado_py.apps.kfusion.run import SequenceRun
     from tornado_py.apps.rgbd import DepthSequence
 
@@ -39,6 +39,9 @@ def slam(
         typer.Option(
             metavar="NAME|FILE", help="performance (default), latency or a placement file."
         ),
+    ] = None,
+    platform: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Simulate a board, such as odroid-xu3.")
     ] = None,
     frames: Annotated[int | None, typer.Option(min=1, help="Stop after this many frames.")] = None,
     intrinsics: Annotated[
@@ -99,12 +102,18 @@ def slam(
             icp_threshold=icp_threshold,
         )
         sequence = _open_sequence(folder, intrinsics, frames, depth_scale)
-        with tp.Runtime(policy=_policy(device, policy)) as runtime:
+        with tp.Runtime(platform, _policy(device, policy)) as runtime:
             _prepare_outputs([trajectory, trace], out)
             typer.echo(f"{sequence.name}: {len(sequence.frames)} frames", err=True)
             run = SequenceRun(sequence, config)
-            error = _follow(run)
-            summary = {"device": device, **_summarise(run), "outputs": []}
+            with tp.measure() as cost:
+                error = _follow(run)
+            summary = {
+                "device": device,
+                "platform": platform,
+                **_summarise(run, cost),
+                "outputs": [],
+            }
             summary["outputs"] = [str(path) for path in _save(run, trajectory, out)]
             if trace:
                 runtime.report.save_trace(trace)
@@ -193,12 +202,14 @@ def _follow(run: "SequenceRun") -> str | None:
     return None
 
 
-def _summarise(run: "SequenceRun") -> Summary:
+def _summarise(run: "SequenceRun", cost: "Measurement") -> Summary:
     from dataclasses import asdict
 
     from tornado_py.apps.rgbd import compare
 
     comparison = compare(run.trajectory, run.sequence.ground_truth)
+    simulated = cost.time_source == "simulated"
+    seconds = cost.seconds if simulated else run.seconds
     return {
         "sequence": run.sequence.name,
         "frames": run.frames,
@@ -206,9 +217,14 @@ def _summarise(run: "SequenceRun") -> Summary:
         "lost": [asdict(gap) for gap in run.gaps],
         "ate_rmse_m": comparison.ate_rmse if comparison else None,
         "ate_poses": len(comparison.truth) if comparison else 0,
-        "fps": run.frames / run.seconds if run.seconds else None,
-        "stage_seconds": run.fusion.stage_seconds,
-        "time_source": "measured",
+        "fps": run.frames / seconds if seconds else None,
+        "stage_seconds": {} if simulated else run.fusion.stage_seconds,
+        "time_source": cost.time_source,
+        "host_seconds": run.seconds,
+        "joules_per_frame": cost.joules / run.frames if run.frames else None,
+        "mean_watts": cost.mean_watts,
+        "peak_watts": cost.peak_watts,
+        "energy_source": cost.energy_source,
     }
 
 
@@ -228,13 +244,16 @@ def _save(run: "SequenceRun", trajectory: Path | None, out: Path | None) -> list
 
 def _describe(summary: Summary) -> str:
     frames, ate = summary["frames"], summary["ate_rmse_m"]
+    source = summary["energy_source"] + ", with reading files" * (not summary["platform"])
     rows = [
         ("Tracked", f"{summary['tracked']} of {frames} frames"),
-        ("Frame rate", f"{summary['fps']:.1f} fps (measured, computation alone)"),
+        ("Frame rate", f"{summary['fps']:.1f} fps ({summary['time_source']}, computation alone)"),
         *(
             (f"  {stage}", f"{1000 * seconds / frames:.2f} ms per frame (measured)")
             for stage, seconds in summary["stage_seconds"].items()
         ),
+        ("Energy", f"{summary['joules_per_frame']:.3f} J per frame ({source})"),
+        ("Power", f"{summary['mean_watts']:.2f} W, peak {summary['peak_watts']:.2f} W ({source})"),
         ("Wall time", f"{summary['wall_seconds']:.1f} s (measured, with compiling and files)"),
     ]
     if ate is None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 HOST = "host"
 """The name of the memory that Python and the CPU use."""
@@ -13,11 +14,13 @@ class Choice:
     """Where a task, or a share of its iterations, runs.
 
     Without shares, a split task is divided by speed. Without `cores`, a device uses all of its own.
+    `frequency`, in MHz, is rounded down to a step of each cluster; the default is the fastest.
     """
 
     device: str
     share: float | None = None
     cores: int | None = None
+    frequency: float | None = None
 
 
 Choices = tuple[Choice, ...]
@@ -31,6 +34,9 @@ class Work:
     serial: float = 0
     bytes: int = 0  # of its arrays
     launches: float = 1  # parallel loops that it starts
+    arguments: Any = field(
+        default=None, compare=False, repr=False
+    )  # their sizes, for device models
 
     @property
     def size(self) -> float:

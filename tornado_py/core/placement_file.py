@@ -10,10 +10,10 @@ from typing import Any
 from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.graph import Choices
 from tornado_py.core.plan import as_choices
+from tornado_py.core.yaml_file import read_yaml
 
 FORMAT_VERSION = 1
 ANY = "*"
-LARGEST_FILE = 2**22
 
 
 @dataclass(frozen=True)
@@ -39,34 +39,15 @@ def _mapping(data: Any, what: str, keys: list[str] | None = None) -> dict[str, A
     return data
 
 
-def _parse(contents: bytes) -> Any:
-    import yaml
-
-    class Loader(yaml.BaseLoader):  # which keeps every name as text, also `on` and `1`
-        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            seen = []
-            for key, _ in node.value:
-                if key.value in seen:
-                    raise DeviceError(f"line {key.start_mark.line + 1} repeats `{key.value}`")
-                seen.append(key.value)
-            return super().construct_mapping(node, deep)
-
-    return yaml.load(contents, Loader)
-
-
 def read_placement(path: Path) -> dict[str, Directions]:
-    import yaml
-
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise DeviceError(f"it is over {LARGEST_FILE:,} bytes")
-        data = _parse(path.read_bytes())
+        data = read_yaml(path, as_text=True)
         top = _mapping(data, "the file", ["version", "schedules"])
         if top.get("version", str(FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise DeviceError(f"version {top['version']} is not {FORMAT_VERSION}")
         schedules = _mapping(top.get("schedules"), "`schedules`")
         return {name: _directions(name, entry) for name, entry in schedules.items()}
-    except (OSError, ValueError, RecursionError, yaml.YAMLError, DeviceError) as error:
+    except (OSError, ValueError, DeviceError) as error:
         raise DeviceError(f"placement file {path}: {error}") from None
 
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from tornado_py.core.errors import DeviceError
 from tornado_py.core.graph import Choice, Choices, Node
 from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.power import Conditions, PowerModel
 
 Placement = str | Choice | Mapping[str, Any] | Sequence[Any]
 """A device id, a `Choice` or its fields, shares by device id, or a list of these."""
@@ -73,10 +74,28 @@ class Machine(Protocol):
 
     def info(self, device: str) -> DeviceInfo: ...
 
+    def power(self, device: str) -> PowerModel:
+        """The frequencies to choose from, and the most that each choice can draw."""
+
+    @property
+    def idle_watts(self) -> float:
+        """The whole platform's power with no task running, by its model."""
+
+    @property
+    def conditions(self) -> Conditions:
+        """Temperature, throttling and battery."""
+
 
 class Costs(Protocol):
-    def seconds(self, task: Node, device: str, cores: int | None = None) -> float:
+    def seconds(
+        self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
+    ) -> float:
         """The expected run time, or infinity if the device cannot run the task."""
+
+    def watts(
+        self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
+    ) -> float:
+        """What the task is expected to add to the idle power while it runs."""
 
     def compile_seconds(self, task: Node, device: str) -> float:
         """Zero once the task is ready to run there."""
@@ -91,3 +110,10 @@ class State:
     frames: int  # how often the schedule has run
     busy_seconds: float  # how long that took
     previous: Mapping[str, Choices] = field(default_factory=dict)
+    idle_seconds: float = 0  # spent in `Runtime.idle` so far
+    platform: Machine | None = field(default=None, repr=False)
+
+    @property
+    def conditions(self) -> Conditions:
+        """Temperature, throttling and battery. Sensors are read only if this is asked for."""
+        return self.platform.conditions if self.platform else Conditions()

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tornado_py.core.graph import Choices
 from tornado_py.core.placement_file import write_placement
+from tornado_py.core.power import Energy, EnergyFigures, Source
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -20,22 +22,33 @@ if TYPE_CHECKING:
 class Event(NamedTuple):
     """Times are seconds since the runtime began."""
 
-    kind: str  # task, transfer, compile or fault
+    kind: str  # task, transfer, compile, fault; on a simulated board also switch, reconfigure
     name: str  # of the task
     device: str
     start: float
     end: float
     bytes: int = 0
     detail: str = ""
+    cores: int | None = None
+    frequency: float | None = None  # MHz
+    watts: float | None = None  # above idle; known only on a simulated board
 
     @property
     def seconds(self) -> float:
         return self.end - self.start
 
 
+class Gauge(Protocol):
+    """Works out a report's energy when it is asked for, so that running pays nothing for it."""
+
+    time_source: Source
+
+    def energy_of(self, report: Report) -> Energy: ...
+
+
 @dataclass(repr=False)
-class Report:
-    """`plan` is where the tasks really ran. All times are measured."""
+class Report(EnergyFigures):
+    """`plan` is where the tasks really ran. `start` is in seconds since the runtime began."""
 
     name: str
     seconds: float = 0.0
@@ -43,8 +56,29 @@ class Report:
     plan: dict[str, Choices] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
     events: Sequence[Event] = ()
+    start: float = 0.0
+    gauge: Gauge | None = field(default=None, compare=False)
     inner_plans: dict[str, dict[str, Choices]] = field(default_factory=dict)
     """The plans of the schedules that this one called, under their own task names."""
+
+    @cached_property
+    def time_source(self) -> Source:
+        """`"measured"` or `"simulated"`."""
+        return self.gauge.time_source if self.gauge else "measured"
+
+    @cached_property
+    def energy(self) -> Energy:
+        """All its figures of energy."""
+        return self.gauge.energy_of(self) if self.gauge else Energy(0, 0, 0, "modelled")
+
+    @property
+    def task_joules(self) -> dict[str, float]:
+        """What each task added to the idle energy."""
+        return dict(self.energy.by_task)
+
+    def __getstate__(self) -> dict[str, Any]:
+        settled = {"energy": self.energy, "time_source": self.time_source}
+        return {**vars(self), **settled, "events": list(self.events), "gauge": None}
 
     @property
     def placement(self) -> dict[str, tuple[str, ...]]:
@@ -60,7 +94,12 @@ class Report:
         return {
             "name": self.name,
             "seconds": self.seconds,
-            "time_source": "measured",
+            "time_source": self.time_source,
+            "joules": self.joules,
+            "mean_watts": self.mean_watts,
+            "peak_watts": self.peak_watts,
+            "task_joules": self.task_joules,
+            "energy_source": self.energy_source,
             "bytes_moved": self.bytes_moved,
             "placement": {name: list(devices) for name, devices in self.placement.items()},
             "values": {name: _plain(value) for name, value in self.values.items()},
@@ -83,14 +122,15 @@ class Report:
                     "tid": tracks.setdefault(track, len(tracks) + 1),
                     "ts": event.start * 1e6,
                     "dur": event.seconds * 1e6,
-                    "args": {"bytes": event.bytes, "detail": event.detail},
+                    "args": {"bytes": event.bytes, "detail": event.detail, **_setting(event)},
                 }
             )
         names = [
             {"ph": "M", "name": "thread_name", "pid": 1, "tid": number, "args": {"name": track}}
             for track, number in tracks.items()
         ]
-        Path(path).write_text(json.dumps({"traceEvents": names + slices}), encoding="utf-8")
+        trace = {"traceEvents": names + slices, "otherData": {"time_source": self.time_source}}
+        Path(path).write_text(json.dumps(trace), encoding="utf-8")
 
     def save_plan(self, path: str | Path) -> None:
         """Writes a placement file that `Fixed` replays."""
@@ -100,11 +140,16 @@ class Report:
         from rich.table import Table
         from rich.text import Text
 
-        caption = [f"{self.seconds * 1e3:.3f} ms (measured), {self.bytes_moved:,} bytes moved"]
+        caption = [
+            f"{self.seconds * 1e3:.3f} ms ({self.time_source}), {self.bytes_moved:,} bytes moved"
+        ]
+        caption.append(str(self.energy))
+        if self.time_source == "simulated":
+            caption.append("Python between tasks costs a fixed time for each call")
         table = Table(
             title=Text(self.name), caption=Text("\n".join(caption + self.faults)), min_width=56
         )
-        for heading in ("task", "device", "ms", "bytes moved"):
+        for heading in ("task", "device", "ms", "mJ above idle", "bytes moved"):
             table.add_column(heading, justify="left" if heading in ("task", "device") else "right")
         totals = {name: [0.0, 0] for name in self.plan}
         for event in self.events:
@@ -112,9 +157,13 @@ class Report:
                 totals[event.name][0] += event.seconds * (event.kind == "task")
                 totals[event.name][1] += event.bytes
         for name, devices in self.placement.items():
-            seconds, moved = totals[name]
+            (seconds, moved), joules = totals[name], self.energy.by_task.get(name, 0)
             table.add_row(
-                Text(name), Text(" + ".join(devices)), f"{seconds * 1e3:.3f}", f"{moved:,}"
+                Text(name),
+                Text(" + ".join(devices)),
+                f"{seconds * 1e3:.3f}",
+                f"{joules * 1e3:.3f}",
+                f"{moved:,}",
             )
         return table
 
@@ -132,6 +181,11 @@ class Report:
 
     def _repr_html_(self) -> str:
         return str(self._render().export_html(inline_styles=True, code_format="<pre>{code}</pre>"))
+
+
+def _setting(event: Event) -> dict[str, float]:
+    known = {"cores": event.cores, "MHz": event.frequency, "simulated watts": event.watts}
+    return {name: value for name, value in known.items() if value is not None}
 
 
 def _plain(value: Any) -> Any:

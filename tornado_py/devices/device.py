@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tornado_py.core.graph import Choice
+from tornado_py.core.graph import Choice, Node
 from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.power import Demand
 from tornado_py.devices.memory import Journal, Use
 from tornado_py.jit.program import Program
 
@@ -23,6 +24,9 @@ class ForeignSource:
 
 class Device(ABC):
     """Driver failures are raised as `DeviceFaultError`."""
+
+    runs_python = False  # whether it has `call`
+    needs_variant = False  # whether it runs only the tasks that have a variant for it
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
@@ -40,6 +44,25 @@ class Device(ABC):
     def fits(self, sizes: list[int]) -> bool:
         """Whether it can hold buffers of these many bytes at once."""
         return True
+
+    def explain(self, program: Program, args: tuple[Any, ...]) -> list[str]:
+        """What it would make of the program, if there is more to say than that it can run it."""
+        return []
+
+    def predict(self, what: Program | float | None, node: Node, choice: Choice) -> Demand | None:
+        """For a program, or a callable of so many seconds. None leaves that to the cost table."""
+        return None
+
+    def call(
+        self,
+        function: Callable[[], Any],
+        uses: list[Use],
+        journal: Journal,
+        choice: Choice,
+        seconds: float | None = None,
+    ) -> Any:
+        """Runs any callable. `seconds` is what the user says that it takes on a simulated board."""
+        raise NotImplementedError
 
     @abstractmethod
     def source(self, program: Program) -> str: ...

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from tornado_py.core.errors import DeviceError
-from tornado_py.core.graph import HOST
+from tornado_py.core.graph import HOST, Node
 from tornado_py.core.report import Event
 from tornado_py.jit.program import NDArray
 
@@ -51,9 +51,19 @@ class Journal:
     epoch: float = 0.0
     events: list[Event] = field(default_factory=list)
     cancelled: threading.Event = _NEVER  # set only where a frame gave its own
+    clock: Callable[[], float] = time.perf_counter
+    node: Node | None = None
+    finishes: dict[str, float] = field(default_factory=dict)
+    """When the frame's tasks will be done, of those that a device has put ahead of the clock."""
+
+    def apart(self) -> Journal:
+        """The same, with events of its own."""
+        return Journal(
+            self.task, self.epoch, [], self.cancelled, self.clock, self.node, self.finishes
+        )
 
     def now(self) -> float:
-        return time.perf_counter() - self.epoch
+        return self.clock() - self.epoch
 
     def timing(
         self, kind: str, device: str, size: int = 0, detail: str = ""

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.hardware import CPU, DeviceInfo
-from tornado_py.devices.cpu.device import CpuDevice, find_cpus
+from tornado_py.core.power import Conditions, PowerModel
+from tornado_py.devices.cpu.device import find_cpus
 from tornado_py.devices.device import Device
+from tornado_py.devices.environment import Environment
+from tornado_py.devices.real_environment import RealEnvironment
+from tornado_py.power.frequency import FrequencyControl
+from tornado_py.power.meter import Meter
+
+if TYPE_CHECKING:
+    from tornado_py.devices.simulated.board import Board
 
 OPENCL_ADVICE = (
     "Install your GPU vendor's OpenCL driver, or run OpenCL on the CPU with "
@@ -40,8 +48,15 @@ def _opencl_devices() -> list[Device]:
 class Platform:
     """A machine's devices. OpenCL drivers are loaded only once something needs them."""
 
-    def __init__(self, cpus: list[CpuDevice], accelerators: list[Device] | None = None) -> None:
+    def __init__(
+        self,
+        cpus: Sequence[Device],
+        accelerators: Sequence[Device] | None = None,
+        environment: Environment | None = None,
+    ) -> None:
         self.cpu = cpus[0]
+        self.environment = environment or RealEnvironment(self.cpu.info)
+        self.origin: str | Path | None = None  # the board that it was loaded from, unchanged
         self.faults: dict[str, str] = {}  # the devices that have been set aside, and why
         self._devices: dict[str, Device] = {
             device.id: device for device in (*cpus, *(accelerators or ()))
@@ -52,14 +67,73 @@ class Platform:
 
     @classmethod
     def detect(
-        cls, *, clusters: Mapping[str, Iterable[int]] | None = None, root: str | Path = "/"
+        cls,
+        model: str | Path | None = None,
+        *,
+        meter: Meter | None = None,
+        set_frequencies: bool = False,
+        clusters: Mapping[str, Iterable[int]] | None = None,
+        root: str | Path = "/",
     ) -> Platform:
         """This machine.
 
+        `model` is a board whose power model it shares. `meter` replaces the meters that would be
+        found. `set_frequencies` lets plans choose clocks, which are restored afterwards.
         `clusters`, such as `{"big": [4, 5], "little": [0, 1]}`, replaces what was detected. `root`
         is where `sys` and `proc` are found.
         """
-        return cls(find_cpus(Path(root), clusters))
+        if not (meter is None or isinstance(meter, Meter)):
+            raise TypeError(f"meter must be an instance of a tp.Meter, not {meter!r}")
+        cpus, board = find_cpus(Path(root), clusters), None
+        if model is not None:
+            from tornado_py.devices.simulated.board_file import read_board
+
+            board = read_board(model)
+        control = FrequencyControl(root) if set_frequencies else None
+        return cls(cpus, None, RealEnvironment(cpus[0].info, Path(root), board, meter, control))
+
+    @classmethod
+    def load(cls, board: str | Path, /, **changes: Any) -> Platform:
+        """A simulated board, by name or from a YAML file. Keywords replace keys of the file."""
+        from tornado_py.devices.simulated.board_file import read_board
+
+        platform = cls.simulate(read_board(board, changes))
+        platform.origin = None if changes else board
+        return platform
+
+    @classmethod
+    def simulate(cls, board: Board) -> Platform:
+        """A simulated board, from a description that has already been read."""
+        from tornado_py.devices.simulated.assembly import assemble
+
+        devices, simulation = assemble(board, find_cpus(Path("/"), None)[0])
+        return cls(devices[:1], devices[1:], simulation)
+
+    @staticmethod
+    def boards() -> dict[str, Path]:
+        """The shipped boards, and their files."""
+        from tornado_py.devices.simulated.board_file import SHIPPED
+
+        return dict(SHIPPED)
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether its times and energies are simulated."""
+        return self.environment.time_source == "simulated"
+
+    @property
+    def idle_watts(self) -> float:
+        """Its power with no task running, by its model."""
+        return self.environment.idle_watts
+
+    @property
+    def conditions(self) -> Conditions:
+        """Temperature, throttling and battery."""
+        return self.environment.conditions()
+
+    def power(self, device: str) -> PowerModel:
+        """A device's frequencies, and the most that it can draw at each."""
+        return self.environment.power(self.info(device))
 
     @property
     def devices(self) -> list[DeviceInfo]:
@@ -74,10 +148,10 @@ class Platform:
         return [device.info for device in self._devices.values() if device.id not in self.faults]
 
     @property
-    def version(self) -> tuple[int, int]:
-        """Changes when a device is found or set aside."""
+    def version(self) -> tuple[int, int, int]:
+        """Changes when a device is found, set aside, throttled or reconfigured."""
         self._adopt_found()
-        return len(self._devices), len(self.faults)
+        return len(self._devices), len(self.faults), self.environment.version
 
     def discover(self) -> None:
         """Starts to look for OpenCL devices, without waiting."""
@@ -110,7 +184,7 @@ class Platform:
             known["opencl:0"] = known["opencl"]
         if id in known:
             return known[id]
-        if not others and str(id).partition(":")[0] in ("opencl", "gpu"):
+        if not (others or self.is_simulated) and str(id).partition(":")[0] in ("opencl", "gpu"):
             raise DeviceError(f"`{id}` needs an OpenCL device, and none was found. {OPENCL_ADVICE}")
         raise unknown_name("device", id, [name for name in known if name != "opencl:0"])
 
@@ -119,3 +193,7 @@ class Platform:
 
     def __repr__(self) -> str:
         return f"Platform({', '.join(self._devices)})"
+
+
+PlatformLike = Platform | str | Path
+"""A name or a path means `Platform.load`."""

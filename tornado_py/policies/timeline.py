@@ -58,7 +58,9 @@ class Timeline:
 
     def trial(self, node: Node, choices: Choices) -> Slot:
         costs, busy = self._costs, []
-        wholes = [costs.seconds(node, choice.device, choice.cores) for choice in choices]
+        wholes = [
+            costs.seconds(node, choice.device, choice.cores, choice.frequency) for choice in choices
+        ]
         if math.inf in wholes:
             return Slot(choices, [], math.inf)
         for choice, whole in zip(choices, wholes, strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tornado_py.core.graph import Choices
 from tornado_py.core.report import Report
-from tornado_py.devices.platform import Platform
+from tornado_py.devices.platform import PlatformLike
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
 from tornado_py.runtime.frame import Frame, uses_several_devices
@@ -35,7 +35,11 @@ class History:
 
 class ScheduleBody:
     def __init__(
-        self, history: History, policy: Policy | None, platform: Platform | None, is_schedule: bool
+        self,
+        history: History,
+        policy: Policy | None,
+        platform: PlatformLike | None,
+        is_schedule: bool,
     ) -> None:
         self.outer = outer = context.thread.body
         runtime = outer.frame.runtime if outer and platform is None else current_runtime(platform)
@@ -122,7 +126,10 @@ class ScheduleBody:
 
 
 def run_body(
-    history: History, policy: Policy | None, platform: Platform | None, function: Callable[[], Any]
+    history: History,
+    policy: Policy | None,
+    platform: PlatformLike | None,
+    function: Callable[[], Any],
 ) -> Any:
     return ScheduleBody(history, policy, platform, is_schedule=True).run(function)
 

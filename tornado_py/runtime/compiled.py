@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from tornado_py.core.errors import TornadoError
-from tornado_py.core.graph import Choice, Work
+from tornado_py.core.graph import Choice, Node, Work
+from tornado_py.core.power import Demand
 from tornado_py.devices.cpu.entry import make_entry
 from tornado_py.devices.device import Device, ForeignSource
 from tornado_py.devices.memory import Journal, Use, address_of
@@ -61,7 +63,7 @@ class Version(Code):
         with compiling(self.program.name):
             return Splitter(self.program)
 
-    def refusal(self, device: Device) -> str:
+    def obstacle(self, device: Device) -> str:
         if self.source:
             return (
                 ""
@@ -72,6 +74,9 @@ class Version(Code):
             with compiling(self.program.name):
                 self._refusals[device] = device.refusal(self.program)
         return self._refusals[device]
+
+    def predict(self, device: Device, node: Node, choice: Choice) -> Demand | None:
+        return device.predict(self.program, node, choice)
 
     def is_ready(self, device: Device) -> bool:
         return (device.code_key, False) in self._built
@@ -99,7 +104,7 @@ class Version(Code):
             evaluator = Evaluator(self.program, args)
             with compiling(self.program.name):
                 found = (
-                    evaluator.work(),
+                    replace(evaluator.work(), arguments=(self.program, evaluator)),
                     not self.source and self.splitter.divide(evaluator) is not None,
                 )
             if evaluator.used_scalars and not self._scalars_matter:

@@ -147,10 +147,16 @@ class CompiledDefinition(Definition):
 
 
 class HostDefinition(Definition):
-    def __init__(self, function: Callable[..., Any], writes: Iterable[int | str] | None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        writes: Iterable[int | str] | None,
+        seconds: float | None = None,
+    ) -> None:
         super().__init__(getattr(function, "__name__", type(function).__name__))
         self._function = function
-        self._code = HostCode(_label(function), "it is a host task")
+        self._code = HostCode(_label(function), "it is a host task", seconds=seconds)
+        self.seconds = seconds
         self.writes = None if writes is None else self._with_aliases(set(writes))
 
     def _with_aliases(self, writes: set[int | str]) -> set[int | str]:

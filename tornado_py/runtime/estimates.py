@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tornado_py.core.errors import TornadoWarning
-from tornado_py.core.graph import HOST, Node
+from tornado_py.core.graph import HOST, Choice, Node
 from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.power import Demand
 from tornado_py.devices.device import Device
 from tornado_py.devices.platform import Platform
 from tornado_py.runtime.cost_table import CostTable
@@ -20,24 +21,40 @@ _told: set[tuple[str, str]] = set()
 
 
 class Estimates:
-    """Measurements where there are any; else the IR's counts, corrected by other devices' times."""
+    """A device's own model; else measurements; else the IR's counts, corrected by other times."""
 
     def __init__(self, steps: Mapping[str, Step], platform: Platform, table: CostTable) -> None:
         self._steps, self._platform, self._table = steps, platform, table
-        self._known: dict[tuple[str, str, int | None], float] = {}
+        self._known: dict[tuple[str, str, int | None, float | None], Demand] = {}
 
-    def seconds(self, task: Node, device: str, cores: int | None = None) -> float:
-        key = task.name, device, cores
+    def seconds(
+        self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
+    ) -> float:
+        return self._demand(task, device, cores, frequency).seconds
+
+    def watts(
+        self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
+    ) -> float:
+        return self._demand(task, device, cores, frequency).watts
+
+    def _demand(self, task: Node, device: str, cores: int | None, mhz: float | None) -> Demand:
+        key = task.name, device, cores, mhz
         if key not in self._known:
-            self._known[key] = self._seconds(
-                self._steps[task.name], self._platform.device(device), cores
+            step, found = self._steps[task.name], self._platform.device(device)
+            power, demand = self._platform.power(device), None
+            if not self._can_run(step, found):
+                demand = Demand(math.inf, 0)
+            self._known[key] = (
+                demand
+                or step.code.on(found).predict(found, step.node, Choice(found.id, None, cores, mhz))
+                or Demand(
+                    self._seconds(step, found, cores) * power.slowdown(mhz), power.watts(cores, mhz)
+                )
             )
         return self._known[key]
 
     def _seconds(self, step: Step, device: Device, cores: int | None) -> float:
         work, info, task = step.node.work, device.info, step.code.on(device).key
-        if not self._can_run(step, device):
-            return math.inf
         if measured := self._table.measured(task, info, cores, work):
             return measured[0]
         speeds = replace(
@@ -69,7 +86,7 @@ class Estimates:
         reason = step.code.refusal(device)
         if (
             reason
-            and not (step.code.host_only or step.node.pinned)
+            and not (step.code.host_only or step.node.pinned or device.needs_variant)
             and (step.code.key, device.id) not in _told
         ):
             _told.add((step.code.key, device.id))

@@ -98,10 +98,13 @@ class Execution:
     ) -> Any:
         """Runs a share of the iterations, and tells the cost table how long that took."""
         shared = self._journal
-        own = Journal(shared.task, shared.epoch, [], shared.cancelled)
+        own = shared.apart()
+        self._platform.environment.tune(device.info, choice)
         try:
             result = action(own)
         finally:
+            if choice.cores or choice.frequency:
+                own.events = [_with_setting(event, choice) for event in own.events]
             shared.events.extend(own.events)
         self._done.append((choice, share))
         seconds, compiled = 0.0, False
@@ -109,6 +112,8 @@ class Execution:
             seconds += event.seconds if event.kind == "task" else 0
             compiled |= event.kind == "compile"
         key, size = self._job.code.on(device).key, max(self._step.node.work.size * share, 1)
+        if choice.frequency:  # the table is for the fastest clock
+            seconds /= self._platform.power(device.id).slowdown(choice.frequency)
         self._runtime.costs.record(key, device.info, choice.cores, size, seconds, compiled)
         return result
 
@@ -139,7 +144,7 @@ class Execution:
             return [choice.share or 0 for choice in choices]
         node = self._step.node
         estimates = Estimates({node.name: self._step}, self._platform, self._runtime.costs)
-        return [1 / estimates.seconds(node, c.device, c.cores) + 1e-9 for c in choices]
+        return [1 / estimates.seconds(node, c.device, c.cores, c.frequency) + 1e-9 for c in choices]
 
     def _split(self, choices: Choices) -> None:
         assert self._job.division
@@ -149,7 +154,8 @@ class Execution:
             for choice, (first, last) in zip(choices, itertools.pairwise(cuts), strict=True)
             if first < last
         )
-        others = [threads.crew("part").submit(part) for part in rest]
+        crew = threads.crew("part") if self._platform.environment.threaded else threads.IN_TURN
+        others = [crew.submit(part) for part in rest]
         try:
             try:
                 own()
@@ -184,8 +190,11 @@ class Execution:
 
     def _batch(self, first: int, last: int, device: Device, choice: Choice) -> None:
         assert self._job.division
-        part = partial(self._job.run_part, device, choice, first=first, last=last)
-        self._measured(device, choice, (last - first) / self._job.division.trips, part)
+        share = (last - first) / self._job.division.trips
+        part = partial(
+            self._job.run_part, device, replace(choice, share=share), first=first, last=last
+        )
+        self._measured(device, choice, share, part)
 
     @property
     def ran(self) -> Choices:
@@ -193,13 +202,20 @@ class Execution:
         if len(self._done) == 1 and self._done[0][0].share is None:
             return (self._done[0][0],)
         shares: dict[str, float] = {}
-        cores = {choice.device: choice.cores for choice, _ in self._done}
+        chosen = {choice.device: choice for choice, _ in self._done}
         for choice, share in self._done:
             shares[choice.device] = shares.get(choice.device, 0) + share
         return tuple(
-            Choice(device, share if len(shares) > 1 else None, cores[device])
+            replace(chosen[device], share=share if len(shares) > 1 else None)
             for device, share in shares.items()
         ) or (Choice(self._platform.cpu.id),)
+
+
+def _with_setting(event: Event, choice: Choice) -> Event:
+    """Unless the device has said what it really used."""
+    if event.kind != "task" or event.cores:
+        return event
+    return event._replace(cores=choice.cores, frequency=choice.frequency)
 
 
 def _cuts(trips: int, weights: list[float]) -> list[int]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from tornado_py.core.errors import TornadoError
-from tornado_py.core.graph import Choices
+from tornado_py.core.graph import Choices, Node
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Event, Report
 from tornado_py.devices.memory import Journal
@@ -32,22 +32,35 @@ class Frame:
     def __init__(self, name: str, runtime: Runtime, is_schedule: bool = True) -> None:
         self.runtime = runtime
         self._events: list[Event] = []
-        self.report = Report(name, events=self._events)
-        self._is_schedule = is_schedule
         self._start = runtime.now
+        self.report = Report(name, events=self._events, start=self._start, gauge=runtime)
+        self._is_schedule = is_schedule
+        self._finishes: dict[str, float] = {}
         self._cancelled = threading.Event()
         self._pending: dict[str, Future[None]] = {}
         self._failures: dict[int, Exception] = {}  # by position in the program
 
-    def journal(self, task: str) -> Journal:
-        return Journal(task, self.runtime.epoch, self._events, self._cancelled)
+    def journal(self, task: str, node: Node | None = None) -> Journal:
+        epoch, clock = self.runtime.epoch, self.runtime.environment.clock
+        return Journal(task, epoch, self._events, self._cancelled, clock, node, self._finishes)
 
     def run(self, job: Job, step: Step, choices: Choices) -> Any:
+        """Returns once the call is done."""
+        value = self._issue(job, step, choices)
+        if self._finishes:
+            self._catch_up()
+        return value
+
+    def _catch_up(self) -> None:
+        self.runtime.environment.wait_until(max(self._finishes.values()))
+        self._finishes.clear()
+
+    def _issue(self, job: Job, step: Step, choices: Choices) -> Any:
         name = step.node.name
         self.report.plan[name] = choices
         # A lone call that is pinned to a device is meant for that device or none.
         failover = self._is_schedule or not step.node.pinned
-        execution = Execution(job, step, self.runtime, self.journal(name), failover)
+        execution = Execution(job, step, self.runtime, self.journal(name, step.node), failover)
         try:
             value = execution.run(choices)
         except Exception as error:
@@ -65,7 +78,7 @@ class Frame:
     def defer(self, job: Job, step: Step, choices: Choices, queued: bool) -> None:
         """Any error waits for `wait`, so that it does not matter where the call ran."""
         self.report.plan[step.node.name] = choices
-        if queued:
+        if queued and self.runtime.environment.threaded:
             needed = [self._pending[name] for name in step.node.after if name in self._pending]
             self._pending[step.node.name] = threads.queue(choices[0].device).submit(
                 self._attempt, job, step, choices, needed
@@ -80,7 +93,7 @@ class Frame:
         if self._cancelled.is_set() or (self._failures and min(self._failures) < step.position):
             return
         try:
-            self.run(job, step, choices)
+            self._issue(job, step, choices)
         except Exception as error:
             self._failures[step.position] = error
 
@@ -93,6 +106,8 @@ class Frame:
             self.abandon()
             raise
         self._pending.clear()
+        if self._finishes:
+            self._catch_up()
         if self._failures:
             failures, self._failures = self._failures, {}
             raise failures[min(failures)]

@@ -27,7 +27,12 @@ def explain(name: str, job: Job, platform: Platform) -> str:
         lines.append(
             f"    {info.id}: " + (f"cannot run it, because {reason}" if reason else "can run it")
         )
-    if not any(info.kind == "opencl" for info in platform.devices):
+        device = platform.device(info.id)
+        if not reason and isinstance(own := job.code.on(device), Version):
+            lines += [
+                f"        {line}" for line in device.explain(own.program, job.arguments.values)
+            ]
+    if not (platform.is_simulated or any(info.kind == "opencl" for info in platform.devices)):
         lines.append(f"    opencl: no device was found. {OPENCL_ADVICE}")
     lines.append(
         "it can be split across devices"

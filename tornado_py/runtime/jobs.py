@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tornado_py.core.graph import Choice, Work
-from tornado_py.devices.cpu.device import CpuDevice
+from tornado_py.core.graph import Choice, Node, Work
+from tornado_py.core.power import Demand
 from tornado_py.devices.device import Device
 from tornado_py.devices.memory import Journal, Use
 from tornado_py.jit.passes.split import Division
@@ -24,9 +24,19 @@ class Code(ABC):
     key: str  # names the task in the cost table
     host_only = False
 
-    @abstractmethod
     def refusal(self, device: Device) -> str:
         """Why the device cannot run it, if it cannot."""
+        if device.needs_variant:
+            return f"it runs only tasks that have a variant for `{device.id}`"
+        return self.obstacle(device)
+
+    @abstractmethod
+    def obstacle(self, device: Device) -> str:
+        """The same, if it was written for that device."""
+
+    def predict(self, device: Device, node: Node, choice: Choice) -> Demand | None:
+        """What the device's own model says, if it has one."""
+        return None
 
     def is_ready(self, device: Device) -> bool:
         return True
@@ -77,15 +87,23 @@ class HostCode(Code):
 
     host_only = True
 
-    def __init__(self, key: str, reason: str, stands_in: bool = False) -> None:
+    def __init__(
+        self, key: str, reason: str, stands_in: bool = False, seconds: float | None = None
+    ) -> None:
+        self.seconds = seconds  # on a simulated board
         self.key, self.reason, self.stands_in = key, reason, stands_in
 
-    def refusal(self, device: Device) -> str:
-        return "" if isinstance(device, CpuDevice) else self.reason
+    def obstacle(self, device: Device) -> str:
+        return "" if device.runs_python else self.reason
+
+    def predict(self, device: Device, node: Node, choice: Choice) -> Demand | None:
+        return device.predict(self.seconds, node, choice)
 
 
 class HostJob(Job):
     """Any Python callable."""
+
+    code: HostCode
 
     def __init__(
         self,
@@ -98,9 +116,8 @@ class HostJob(Job):
         self._function = function
 
     def run(self, device: Device, choice: Choice, journal: Journal) -> Any:
-        assert isinstance(device, CpuDevice)
         with inside_task():
-            return device.call(self._function, self.uses, journal)
+            return device.call(self._function, self.uses, journal, choice, self.code.seconds)
 
 
 def written_anywhere(arguments: Arguments) -> Arguments:

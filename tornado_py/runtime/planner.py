@@ -41,6 +41,17 @@ def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
             type(choice.cores) is not int or not 1 <= choice.cores <= limit
         ):
             raise reject(f"`{device.id}` has {limit} cores to choose from, not {choice.cores}")
+        if choice.frequency is not None:
+            steps, mhz = platform.power(device.id).frequencies, choice.frequency
+            if not steps:
+                raise reject(
+                    f"the frequency of `{device.id}` cannot be set. "
+                    "Where the system allows it, tp.Platform.detect(set_frequencies=True) does"
+                )
+            if not (isinstance(mhz, Real) and steps[0] <= mhz <= steps[-1]):
+                raise reject(
+                    f"`{device.id}` runs at {steps[0]:g} to {steps[-1]:g} MHz, not {mhz!r}"
+                )
         found.append(replace(choice, device=device.id))
     if len({choice.device for choice in found}) < len(found):
         raise reject("a device is named twice")
@@ -166,7 +177,9 @@ class Planner:
         platform, names = runtime.platform, [node.name for node in graph.nodes]
         old = self.agreement if type(self._policy) is type(policy) else Agreement()
         previous = {name: old.plan[name] for name in names if old.covers(steps[name])}
-        state = State(runtime.now, self.frames, self.busy_seconds, previous)
+        state = State(
+            runtime.now, self.frames, self.busy_seconds, previous, runtime.idle_seconds, platform
+        )
         answer = policy.plan(graph, platform, Estimates(steps, platform, runtime.costs), state)
         if not isinstance(answer, Mapping):
             raise DeviceError(

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 from tornado_py.core.graph import Choices
 from tornado_py.core.report import Event, Report
@@ -27,14 +27,19 @@ _FRAMES_TO_LEARN = 5
 class _Events(Sequence[Event]):
     """Makes events of the times between calls, if anyone looks."""
 
-    def __init__(self, names: list[str], device: str, stamps: list[float], epoch: float) -> None:
+    def __init__(
+        self, names: Mapping[str, Choices], device: str, stamps: list[float], epoch: float
+    ) -> None:
         self._names, self._device, self._stamps, self._epoch = names, device, stamps, epoch
 
     @cached_property
     def _list(self) -> list[Event]:
         times = [stamp - self._epoch for stamp in self._stamps]
         spans = zip(self._names, times, times[1:], strict=False)
-        return [Event("task", name, self._device, start, end) for name, start, end in spans]
+        return [
+            Event("task", name, self._device, start, end, cores=self._names[name][0].cores)
+            for name, start, end in spans
+        ]
 
     def __len__(self) -> int:
         return len(self._names)
@@ -48,7 +53,9 @@ class _Events(Sequence[Event]):
 
 def can_replay(jobs: Mapping[str, Job], plan: Mapping[str, Choices], runtime: Runtime) -> bool:
     cpu = runtime.platform.cpu
-    return type(cpu) is CpuDevice and all(
+    if type(cpu) is not CpuDevice or runtime.platform.power(cpu.id).frequencies:
+        return False
+    return all(
         isinstance(job, CompiledJob)
         and [choice.device for choice in plan[name]] == [cpu.id]
         and not job.version.built(cpu, Journal()).module.requests
@@ -71,7 +78,7 @@ class Replay:
         self.runtime = runtime
         self.outdated = False
         self._name, self._steps, self._rebind = name, steps, rebind
-        self._cpu = cpu = runtime.platform.cpu
+        self._cpu = cpu = cast("CpuDevice", runtime.platform.cpu)
         self._jobs = {call: job for call, job in jobs.items() if isinstance(job, CompiledJob)}
         self._names = list(jobs)
         self._plan = {call: plan[call] for call in jobs}
@@ -109,14 +116,17 @@ class Replay:
                     values[call] = self._conclude(call, outcome)
                 stamps.append(perf_counter())
         seconds = stamps[-1] - stamps[0]
-        events = _Events(self._names, self._cpu.id, stamps, self.runtime.epoch)
+        events = _Events(self._plan, self._cpu.id, stamps, self.runtime.epoch)
         if seconds < self._fastest:
             self._fastest = seconds
         if seconds > 2 * self._fastest + _HICCUP or seconds > _LONG_TASK * len(stamps):
             self._frames_to_learn = _FRAMES_TO_LEARN
         if self._frames_to_learn and not self.outdated:
             self._learn(events)
-        return Report(self._name, seconds, 0, self._plan.copy(), values, events)
+        start = stamps[0] - self.runtime.epoch
+        return Report(
+            self._name, seconds, 0, self._plan.copy(), values, events, start, self.runtime
+        )
 
     def _conclude(self, call: str, outcome: Any) -> Any:
         """The value of a call that returned one, failed, or refused to start."""

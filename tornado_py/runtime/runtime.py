@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
+from tornado_py.core.power import Energy
 from tornado_py.core.report import Event, Report
-from tornado_py.devices.platform import Platform
+from tornado_py.devices.platform import Platform, PlatformLike
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
-from tornado_py.runtime.cost_table import shared_table
+from tornado_py.runtime.cost_table import CostTable, shared_table
 
 KEPT_EVENTS = 10_000
 
@@ -27,9 +29,9 @@ def require_policy(policy: Any) -> None:
 
 
 def require_platform(platform: Any) -> None:
-    if platform is not None and not isinstance(platform, Platform):
+    if platform is not None and not isinstance(platform, PlatformLike):
         raise TypeError(
-            f"platform must be a Platform, such as tp.Platform.detect(), not {platform!r}"
+            f"platform must be a tp.Platform, or a board's name or path, not {platform!r}"
         )
 
 
@@ -44,14 +46,24 @@ class Runtime:
     `policy` serves the schedules that name none, and can be set at any time from any thread.
     """
 
-    def __init__(self, platform: Platform | None = None, policy: Policy | None = None) -> None:
+    def __init__(self, platform: PlatformLike | None = None, policy: Policy | None = None) -> None:
         require_platform(platform)
+        if isinstance(platform, str | Path):
+            platform = Platform.load(platform)
         self.platform = platform or this_machine()
+        self.environment = environment = self.platform.environment
+        self.time_source = environment.time_source
         self.policy = policy
-        self.costs = shared_table()
-        self.epoch = time.perf_counter()
-        self._total = Report("runtime")
-        self._runs: deque[Sequence[Event]] = deque()  # the latest ones' events
+        self.costs = CostTable() if self.platform.is_simulated else shared_table()
+        self.epoch = environment.clock()
+        self.idle_seconds = 0.0
+        self._total = Report("runtime", gauge=self)
+        self._open: list[ExitStack] = []
+        self._entered_at: float | None = None
+        self._left_at: float | None = None
+        self._runs: deque[tuple[Sequence[Event], float]] = (
+            deque()
+        )  # the latest ones, with their seconds
         self._kept = 0
         self._lock = threading.Lock()
 
@@ -68,19 +80,36 @@ class Runtime:
     @property
     def now(self) -> float:
         """Seconds since the runtime was made."""
-        return time.perf_counter() - self.epoch
+        return self.environment.clock() - self.epoch
 
     def idle(self, seconds: float) -> None:
         """Lets time pass, as between two frames of a camera."""
-        time.sleep(max(seconds, 0))
+        if context.thread.body:
+            context.thread.body.frame.wait()
+        if seconds > 0:
+            self.environment.wait_until(self.environment.clock() + seconds)
+            self.idle_seconds += seconds
+
+    def energy_of(self, report: Report) -> Energy:
+        """For the reports of its schedules."""
+        start = self.epoch + report.start
+        return self.environment.energy(start, start + report.seconds, report.events)
 
     @property
     def report(self) -> Report:
-        """Totals over everything that has run, with the latest placements and events."""
+        """Totals over everything that has run, with the latest placements and events.
+
+        Its energy covers all the time in the runtime's `with` block, also between schedules.
+        """
         with self._lock:
             total = self._total
-            events = [event for run in self._runs for event in run][-KEPT_EVENTS:]
-            return replace(total, plan=dict(total.plan), events=events)
+            events = [event for run in self._runs for event in run[0]][-KEPT_EVENTS:]
+            report = replace(total, plan=dict(total.plan), events=events)
+            start, end = self._entered_at or 0.0, self._left_at or self.now
+            kept = sum(seconds for _, seconds in self._runs)
+        scale = total.seconds / kept if kept else 1
+        report.energy = self.environment.energy(self.epoch + start, self.epoch + end, events, scale)
+        return report
 
     def account(self, report: Report) -> None:
         with self._lock:
@@ -90,12 +119,18 @@ class Runtime:
                 self._total.plan.clear()
             self._total.plan.update(report.plan)
             if count := len(report.events):
-                self._runs.append(report.events)
+                self._runs.append((report.events, report.seconds))
                 self._kept += count
             while self._kept > KEPT_EVENTS and len(self._runs) > 1:
-                self._kept -= len(self._runs.popleft())
+                self._kept -= len(self._runs.popleft()[0])
 
     def __enter__(self) -> Runtime:
+        with ExitStack() as opened:
+            opened.enter_context(self.environment.metering())
+            self._open.append(opened.pop_all())
+        if self._entered_at is None:
+            self._entered_at = self.now
+        self._left_at = None
         for stack in (context.scopes, context.runtimes, context.thread.runtimes):
             stack.append(self)
         return self
@@ -104,6 +139,8 @@ class Runtime:
         context.scopes.remove(self)
         context.runtimes.remove(self)
         context.thread.runtimes.pop()
+        self._left_at = self.now if len(self._open) == 1 else None
+        self._open.pop().close()
 
 
 @cache
@@ -111,13 +148,22 @@ def _default_runtime() -> Runtime:
     return Runtime()
 
 
-def current_runtime(platform: Platform | None = None) -> Runtime:
+@lru_cache(maxsize=64)
+def _named(board: str | Path, modified: int) -> Platform:
+    """Schedules that name the same board share it, until its file is edited."""
+    return Platform.load(board)
+
+
+def current_runtime(platform: PlatformLike | None = None) -> Runtime:
     """The thread's own, else the latest that any thread has entered, else a default."""
     entered = context.thread.runtimes[-1:] or context.runtimes[-1:]
     runtime = entered[0] if entered else _default_runtime()
-    if platform is None or platform is runtime.platform:
+    if platform is None or platform is runtime.platform or platform == runtime.platform.origin:
         return runtime
     require_platform(platform)
+    if not isinstance(platform, Platform):
+        file = Path(platform)
+        platform = _named(platform, file.stat().st_mtime_ns if file.is_file() else 0)
     if platform.default_runtime is None:
         platform.default_runtime = Runtime(platform)
     own: Runtime = platform.default_runtime

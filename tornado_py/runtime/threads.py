@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 _PLENTY = 64  # threads start only when all the others are busy
 
@@ -19,6 +21,20 @@ def queue(name: str) -> ThreadPoolExecutor:
 def crew(name: str) -> ThreadPoolExecutor:
     """Runs its jobs at once."""
     return ThreadPoolExecutor(_PLENTY, f"tornado-py {name}")
+
+
+class _InTurn(Executor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+IN_TURN = _InTurn()
+"""Runs its jobs on the caller's thread, for devices that overlap without threads."""
 
 
 if hasattr(os, "register_at_fork"):

@@ -30,7 +30,11 @@ class _VariantCode(Code):
         self._default, self._variants = default, variants
 
     def refusal(self, device: Device) -> str:
-        return self.on(device).refusal(device)
+        chosen = self.on(device)
+        return chosen.refusal(device) if chosen is self._default else chosen.obstacle(device)
+
+    def obstacle(self, device: Device) -> str:
+        return self.on(device).obstacle(device)
 
     def is_ready(self, device: Device) -> bool:
         return self.on(device).is_ready(device)

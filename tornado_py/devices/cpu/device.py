@@ -31,6 +31,8 @@ def _pool(threads: int, pinned: frozenset[int]) -> Pool:
 
 
 class CpuDevice(Device):
+    runs_python = True
+
     def __init__(self, info: DeviceInfo, pinned: Iterable[int] = ()) -> None:
         super().__init__(info)
         self._pinned = frozenset(pinned if hasattr(os, "sched_setaffinity") else ())
@@ -52,9 +54,16 @@ class CpuDevice(Device):
         self, code: Any, args: tuple[Any, ...], uses: list[Use], choice: Choice, journal: Journal
     ) -> Any:
         pool = self.pool(choice.cores).address
-        return self.call(partial(code.run, args, Host(code, journal), pool), uses, journal)
+        return self.call(partial(code.run, args, Host(code, journal), pool), uses, journal, choice)
 
-    def call(self, function: Callable[[], Any], uses: list[Use], journal: Journal) -> Any:
+    def call(
+        self,
+        function: Callable[[], Any],
+        uses: list[Use],
+        journal: Journal,
+        choice: Choice,
+        seconds: float | None = None,
+    ) -> Any:
         """Runs anything that works on arrays in the host's memory."""
         claim_for_host(uses, journal)
         before = os.sched_getaffinity(0) if self._pinned else None

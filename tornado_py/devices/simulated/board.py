@@ -1,0 +1,201 @@
+"""The format of a board file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from tornado_py.core.hardware import CPU
+from tornado_py.core.power import Domain, OperatingPoint, PowerModel
+
+
+def _not_a_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+_Number = Annotated[float, BeforeValidator(_not_a_truth_value)]
+Positive = Annotated[_Number, Field(ge=1e-12, le=1e15)]
+Amount = Annotated[_Number, Field(ge=0, le=1e15)]
+Count = Annotated[int, BeforeValidator(_not_a_truth_value), Field(ge=1, le=2**40)]
+Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
+Mhz = Annotated[_Number, Field(ge=1, le=20_000)]
+Volts = Annotated[_Number, Field(ge=0.1, le=5)]
+
+
+def _ascending(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    if any(a[0] >= b[0] for a, b in pairwise(points)):
+        raise ValueError("frequencies should rise from one point to the next")
+    return points
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Unit(Section):
+    """What every kind of processor has."""
+
+    name: str
+    points: Annotated[list[tuple[Mhz, Volts]], Field(min_length=1), AfterValidator(_ascending)]
+    idle_watts: Amount
+    shared_coefficient: Amount = 0
+    coefficient: Amount
+    gb_per_second: Positive
+    launch_seconds: Amount
+    switch_seconds: Amount = 0
+
+    def domain(self, id: str) -> Domain:
+        points = tuple(OperatingPoint(*point) for point in self.points)
+        cores = getattr(self, "cores", 1)
+        return Domain(id, cores, points, self.idle_watts, self.shared_coefficient, self.coefficient)
+
+
+class Cluster(Unit):
+    cores: Annotated[Count, Field(le=1024)]
+    ops_per_cycle: Positive
+    vector_bits_per_cycle: Positive
+    cache_kib: Count
+
+
+class Gpu(Unit):
+    lanes: Count
+    warp: Count
+    ops_per_cycle: Positive
+    float64_rate: Annotated[Amount, Field(le=1)]
+    cache_kib: Count
+
+
+class Dsp(Unit):
+    alu_slots: Count
+    multiply_slots: Count
+    memory_slots: Count
+    float_cycles: Positive
+    scratchpad_kib: Count
+    dma_seconds: Amount
+    miss_cycles: Amount
+
+
+class Fpga(Unit):
+    luts: Count
+    dsps: Count
+    brams: Count
+    hard_float: bool = False
+    regions: Count
+    ports: Count
+    port_bits: Count
+    most_unroll: Count
+    miss_cycles: Amount
+    bitstream_mb: Amount
+    reconfigure_mb_per_second: Positive
+
+
+class Accelerator(Unit):
+    elements_per_cycle: Positive
+
+
+class Memory(Section):
+    gb_per_second: Positive
+    idle_watts: Amount
+    joules_per_gb: Amount
+
+
+class Thermal(Section):
+    ambient_celsius: _Number
+    kelvin_per_watt: Positive
+    time_constant_seconds: Positive
+    throttle_celsius: _Number
+    limit_celsius: _Number
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Thermal:
+        if self.limit_celsius <= self.throttle_celsius:
+            raise ValueError("limit_celsius should be above throttle_celsius")
+        return self
+
+
+class Battery(Section):
+    watt_hours: Positive
+    charge: Annotated[Amount, Field(le=1)] = 1
+
+
+class ModelError(Section):
+    """How the board differs from what planners are told."""
+
+    time: Positive = 1
+    power: Positive = 1
+    spread: Annotated[Amount, Field(le=2)] = 0
+    seed: int = 0
+
+
+class Measured(Section):
+    """A whole call, on all of a device's cores."""
+
+    seconds: Positive
+    watts: Amount | None = None
+    mhz: Mhz | None = None
+
+
+class Board(Section):
+    version: Literal[1]
+    name: str
+    base_watts: Amount = 0
+    host_seconds: Amount
+    clusters: Annotated[dict[Name, Cluster], Field(min_length=1)]
+    gpu: Gpu | None = None
+    dsp: Dsp | None = None
+    fpga: Fpga | None = None
+    fft: Accelerator | None = None
+    memory: Memory
+    thermal: Thermal | None = None
+    battery: Battery | None = None
+    error: ModelError = ModelError()
+    tasks: dict[str, dict[str, Measured]] = {}
+
+    @property
+    def units(self) -> dict[str, Unit]:
+        """By device id. A lone cluster is `cpu`."""
+        alone = len(self.clusters) == 1
+        clusters = {CPU if alone else f"{CPU}:{name}": c for name, c in self.clusters.items()}
+        others = {"gpu": self.gpu, "dsp": self.dsp, "fpga": self.fpga, "fft": self.fft}
+        return {**clusters, **{id: unit for id, unit in others.items() if unit}}
+
+    @property
+    def idle_watts(self) -> float:
+        units = sum(unit.idle_watts for unit in self.units.values())
+        return self.base_watts + self.memory.idle_watts + units
+
+    @property
+    def devices(self) -> dict[str, dict[str, Unit]]:
+        """The units of each device. `cpu` has all clusters."""
+        units = self.units
+        clusters = {id: unit for id, unit in units.items() if isinstance(unit, Cluster)}
+        return {CPU: dict(clusters), **{id: {id: unit} for id, unit in units.items()}}
+
+    def bandwidth(self, units: Iterable[Unit]) -> float:
+        """Bytes a second, when nothing else uses the DRAM."""
+        return 1e9 * min(sum(unit.gb_per_second for unit in units), self.memory.gb_per_second)
+
+    @property
+    def power_models(self) -> dict[str, PowerModel]:
+        """By device id."""
+        return {
+            id: PowerModel(
+                tuple(unit.domain(name) for name, unit in units.items()),
+                tuple(sorted({mhz for unit in units.values() for mhz, _ in unit.points})),
+                self.bandwidth(units.values()) * self.memory.joules_per_gb / 1e9,
+            )
+            for id, units in self.devices.items()
+        }
+
+    @model_validator(mode="after")
+    def _tasks_name_devices(self) -> Board:
+        devices = list(self.devices)
+        for task, costs in self.tasks.items():
+            for device in costs.keys() - devices:
+                raise ValueError(f"`tasks.{task}.{device}`: the devices are {', '.join(devices)}")
+        return self

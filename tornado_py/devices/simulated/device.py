@@ -1,0 +1,250 @@
+"""A device of a simulated board: the host computes the results, and a model the cost."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tornado_py.core.graph import Choice, Node
+from tornado_py.core.hardware import CPU, DeviceInfo
+from tornado_py.core.power import Demand, engaged
+from tornado_py.core.report import Event
+from tornado_py.devices.cpu.device import CpuDevice
+from tornado_py.devices.device import Device, ForeignSource
+from tornado_py.devices.executable import Executable
+from tornado_py.devices.memory import Journal, Use
+from tornado_py.devices.simulated.board import Accelerator, Cluster, Dsp, Fpga, Gpu, Unit
+from tornado_py.devices.simulated.dsp import on_dsp
+from tornado_py.devices.simulated.fpga import on_fpga
+from tornado_py.devices.simulated.performance import Part, Run
+from tornado_py.devices.simulated.processors import gpu_refusal, on_cpu, on_gpu
+from tornado_py.devices.simulated.profile import Effort, Profile, kernel_of, shapes_of
+from tornado_py.devices.simulated.simulation import Booking, Simulation
+from tornado_py.jit.evaluate import Evaluator
+from tornado_py.jit.ir import dump
+from tornado_py.jit.passes.counting import count_blocks, guess_counts, read_counts
+from tornado_py.jit.program import Program
+
+_MODELS: dict[type[Unit], Callable[[Profile, Any], Effort]] = {
+    Cluster: on_cpu,
+    Gpu: on_gpu,
+    Dsp: on_dsp,
+    Fpga: on_fpga,
+}
+_REMEMBERED_CALLS = 4096
+_TYPICAL_ELEMENT = 8  # bytes
+
+
+@dataclass(frozen=True)
+class Counting:
+    """Host code that also counts what the program does."""
+
+    program: Program
+    executable: Executable
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A call that cannot be looked into."""
+
+    seconds: float | None  # on one core at its fastest
+    bytes: int
+    elements: int  # of its largest array
+
+
+Subject = Profile | Opaque
+
+
+class SimulatedDevice(Device):
+    """`profiles`, shared by a board's devices, holds what the latest runs of tasks counted."""
+
+    def __init__(
+        self,
+        info: DeviceInfo,
+        simulation: Simulation,
+        host: CpuDevice,
+        profiles: dict[Hashable, Profile],
+    ) -> None:
+        super().__init__(info)
+        self._simulation, self._host, self._profiles = simulation, host, profiles
+        self._board = simulation.board
+        self._units = self._board.devices[info.id]
+        self._domains = simulation.power(info).domains
+        self.unit = next(iter(self._units.values()))
+        self.needs_variant = isinstance(self.unit, Accelerator)
+        self.runs_python = info.kind == CPU or self.needs_variant
+
+    @property
+    def code_key(self) -> object:
+        return Counting
+
+    def refusal(self, program: Program) -> str:
+        return gpu_refusal(kernel_of(program), self.unit) if isinstance(self.unit, Gpu) else ""
+
+    def source(self, program: Program) -> str:
+        return dump(program.body)
+
+    def build(self, program: Program, source: ForeignSource | None = None) -> Counting:
+        """OpenCL C cannot be counted, so the Python that it stands for runs instead."""
+        return Counting(program, self._host.build(count_blocks(program)))
+
+    def run(
+        self, code: Any, args: tuple[Any, ...], uses: list[Use], choice: Choice, journal: Journal
+    ) -> Any:
+        program, aside = code.program, Journal(journal.task, cancelled=journal.cancelled)
+        result, *counters = self._host.run(code.executable, args, uses, Choice(CPU), aside)
+        # A part stands for the whole call, so that it tells planners about any other share.
+        counts = {
+            block: count / (choice.share or 1) if block.parent else 1
+            for block, count in read_counts(program, counters).items()
+        }
+        shapes = {slot.pointer: array.shape for slot, array in program.arrays(args)}
+        profile = Profile(kernel_of(program), counts, shapes)
+        if journal.node:
+            self._remember(_call_key(program, journal.node), profile)
+        self._spend(profile, choice, journal)
+        return result
+
+    def call(
+        self,
+        function: Callable[[], Any],
+        uses: list[Use],
+        journal: Journal,
+        choice: Choice,
+        seconds: float | None = None,
+    ) -> Any:
+        aside = Journal(journal.task, cancelled=journal.cancelled)
+        result = self._host.call(function, uses, aside, Choice(CPU))
+        arrays = [use.array for use in uses]
+        size, largest = sum(a.nbytes for a in arrays), max((a.size for a in arrays), default=0)
+        self._spend(Opaque(seconds, size, largest), choice, journal)
+        return result
+
+    def _remember(self, key: Hashable, profile: Profile) -> None:
+        with self._simulation.lock:
+            if len(self._profiles) >= _REMEMBERED_CALLS:
+                self._profiles.clear()
+            self._profiles[key] = profile
+
+    def profile(self, program: Program, evaluator: Evaluator) -> Profile:
+        """Before any run, from the arguments alone."""
+        kernel = kernel_of(program)
+        return Profile(kernel, guess_counts(program, evaluator), shapes_of(kernel, evaluator))
+
+    def predict(self, what: Program | float | None, node: Node, choice: Choice) -> Demand:
+        subject: Subject | None
+        if isinstance(what, Program) and node.work.arguments:
+            key = _call_key(what, node)
+            if (subject := self._profiles.get(key)) is None:
+                # Until a variant has run, the task's own code stands for it.
+                self._remember(key, subject := self.profile(*node.work.arguments))
+        else:
+            subject = Opaque(
+                None if isinstance(what, Program) else what,
+                node.work.bytes,
+                node.work.bytes // _TYPICAL_ELEMENT,
+            )
+        simulation = self._simulation
+        run = self._run(subject, choice, simulation.caps(simulation.clock()))
+        return self._as_measured(run, run.demand(), subject, node.name)
+
+    def _effort(self, subject: Subject, id: str) -> Effort:
+        unit = self._units[id]
+        if isinstance(subject, Opaque):
+            if subject.seconds is not None:
+                return Effort(0, subject.seconds * unit.points[-1][0] * 1e6, launches=0)
+            subject_cycles = subject.elements / getattr(unit, "elements_per_cycle", math.inf)
+            return Effort(0, subject_cycles, subject.bytes)
+        if isinstance(unit, Accelerator):
+            largest = max(map(math.prod, subject.shapes.values()), default=0)
+            return self._effort(Opaque(None, sum(subject.sizes.values()), largest), id)
+        if id not in subject.efforts:
+            subject.efforts[id] = _MODELS[type(unit)](subject, unit)
+        return subject.efforts[id]
+
+    def _run(self, subject: Subject, choice: Choice, caps: Mapping[str, float]) -> Run:
+        width = self._effort(subject, self._domains[0].name).width
+        cores = min(choice.cores or self.info.cores, max(math.ceil(width * (choice.share or 1)), 1))
+        parts = []
+        for domain, count in engaged(self._domains, cores):
+            id = domain.name
+            point = domain.point(min(choice.frequency or math.inf, caps.get(id, math.inf)))
+            parts.append(Part(self._units[id], domain, count, point, self._effort(subject, id)))
+        return Run(self._board, parts, choice.share or 1)
+
+    def _as_measured(self, run: Run, demand: Demand, subject: Subject, call: str) -> Demand:
+        """Scales the model so that it agrees with what the board file says of this task."""
+        names = call, call.partition("#")[0]
+        costs = (self._board.tasks.get(name, {}).get(self.id) for name in names)
+        measured = next(filter(None, costs), None)
+        if measured is None:
+            return demand
+        modelled = self._run(subject, Choice(self.id, frequency=measured.mhz), {}).demand()
+        watts = demand.watts
+        if measured.watts is not None and modelled.watts:
+            watts *= measured.watts / modelled.watts
+        return Demand(demand.seconds * measured.seconds / modelled.seconds, watts)
+
+    def _errors(self, call: str) -> tuple[float, float]:
+        """The factors by which this task's time and power differ from the model's."""
+        error = self._board.error
+        if not error.spread:
+            return error.time, error.power
+        dice = random.Random(f"{error.seed} {call.partition('#')[0]} {self.id}")
+        time, power = (dice.lognormvariate(0, error.spread) for _ in range(2))
+        return error.time * time, error.power * power
+
+    def _set_up(self, subject: Subject, run: Run) -> list[tuple[str, float]]:
+        """What has to happen before the task can start, and for how many seconds."""
+        frequencies, seconds = self._simulation.frequencies, 0.0
+        for part in run.parts:
+            if frequencies[part.domain.name] != part.point.mhz:
+                frequencies[part.domain.name] = part.point.mhz
+                seconds = max(seconds, part.unit.switch_seconds)
+        return [("switch", seconds)] if seconds else []
+
+    def _spend(self, subject: Subject, choice: Choice, journal: Journal) -> None:
+        simulation, finishes = self._simulation, journal.finishes
+        with simulation.lock:
+            if journal.task not in finishes:  # the parts of a split are issued together
+                simulation.wait_until(simulation.clock() + self._board.host_seconds)
+            held = [domain.name for domain, _ in engaged(self._domains, choice.cores)]
+            start = max(
+                simulation.clock(),
+                *(finishes.get(name, 0) for name in (journal.node.after if journal.node else ())),
+                *(simulation.free_at[name] for name in held),
+            )
+            run = self._run(subject, choice, simulation.caps(start))
+            first = run.parts[0]
+            note = partial(self._note, journal)
+            for kind, seconds in self._set_up(subject, run):
+                watts = first.domain.watts(0, first.point) * (kind != "switch")
+                note(kind, Booking(start, start + seconds, watts * self._board.error.power))
+                start += seconds
+            waiting = simulation.transfer_seconds(start, run.traffic, run.bandwidth)
+            demand = self._as_measured(run, run.demand(waiting), subject, journal.task)
+            seconds, watts = map(math.prod, zip(demand, self._errors(journal.task), strict=True))
+            note(
+                "task",
+                Booking(start, start + seconds, watts, run.traffic / seconds),
+                bytes=round(run.traffic) if self.info.kind not in (CPU, "gpu") else 0,
+                cores=round(sum(part.cores for part in run.parts)),
+                frequency=first.point.mhz,
+            )
+            simulation.free_at.update(dict.fromkeys(held, start + seconds))
+            finishes[journal.task] = max(finishes.get(journal.task, 0), start + seconds)
+
+    def _note(self, journal: Journal, kind: str, booking: Booking, **more: Any) -> None:
+        self._simulation.book(booking)
+        start, end = booking.start - journal.epoch, booking.end - journal.epoch
+        event = Event(kind, journal.task, self.id, start, end, watts=booking.watts, **more)
+        journal.events.append(event)
+
+
+def _call_key(program: Program, node: Node) -> Hashable:
+    """Calls with the same key are expected to do the same."""
+    return program.where, node.name, node.work

@@ -1,0 +1,1 @@
+"""Power meters, the record of what they read, and frequency control."""
