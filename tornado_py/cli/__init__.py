@@ -3,6 +3,7 @@
 import typer
 
 from tornado_py.cli import cache
+from tornado_py.cli.calibrate import calibrate
 from tornado_py.cli.devices import devices
 from tornado_py.cli.slam import slam
 
@@ -14,4 +15,5 @@ app = typer.Typer(
 )
 app.command()(slam)
 app.command()(devices)
+app.command()(calibrate)
 app.add_typer(cache.app, name="cache")

@@ -1,0 +1,1 @@
+"""Fits board descriptions to measurements."""
