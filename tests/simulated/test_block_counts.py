@@ -4,7 +4,7 @@ from tornado_py.devices.executable import Executable, Host
 from tornado_py.devices.memory import Journal
 from tornado_py.devices.platform import Platform
 from tornado_py.jit.codegen.target import Target, host_target
-from tornado_py.jit.passes.counting import count_blocks, read_counts
+from tornado_py.jit.passes.counting import count_blocks, counted_nodes, read_counts
 from tornado_py.jit.pipeline import analyse, for_cpu
 from tornado_py.jit.program import Options
 
@@ -27,7 +27,7 @@ def counted(args, threads):
     code = Executable(for_cpu(count_blocks(program), host_target()))
     pool = Platform.detect().cpu.pool(threads).address
     result, *counters = code.run(args, Host(code, Journal()), pool)
-    return result, read_counts(program, counters)
+    return result, read_counts(program.body, counted_nodes(program.body), counters)
 
 
 def test_counts_are_exact_with_any_number_of_threads():

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import wait
 from pathlib import Path
 
 import numpy as np
@@ -194,3 +195,22 @@ def test_figures_are_the_same_on_another_host():
         return subprocess.check_output(command, cwd=folder, env=os.environ | env)
 
     assert figures() == figures(NUMBA_CPU_NAME="generic", TORNADO_PY_NUM_THREADS="3")
+
+
+@pytest.mark.parametrize("board", ["odroid-xu3", "omap4", "zcu102"])
+def test_empty_work_and_errors_behave_as_on_the_host(board):
+    platform = tp.Platform.load(board)
+    for device in (d.id for d in platform.devices if d.id != "fft"):
+        assert 0 < once(platform, copy, device, *floats(0)).seconds < 0.01
+        with pytest.raises(IndexError):
+            once(platform, copy, device, floats(9)[0], floats(8)[1])
+
+
+def test_submitted_runs_share_one_clock_and_take_turns_on_a_cluster():
+    runs = [tp.TaskSchedule().task(churn, *floats(), 200, device=big()) for _ in range(4)]
+    with tp.Runtime(XU3) as runtime:
+        wait([run.submit() for run in runs])
+    tasks = sorted((e.start, e.end) for e in runtime.report.events)
+    assert len(tasks) == 4 and all(a[1] <= b[0] for a, b in itertools.pairwise(tasks))
+    busy = sum(runtime.report.task_joules.values())
+    assert runtime.report.joules == approx(busy + runtime.now * runtime.platform.idle_watts)

@@ -22,6 +22,7 @@ from tornado_py.runtime.runtime import Runtime
 _PATIENCE = 8  # frames between two plans for which only the costs differ
 _THRIFT = 100  # planning that is not urgent may take one part in this many of the time
 _MOST_UNFORESEEN = 1000
+_PLANNING_SECONDS = 4e-4  # typical, for each task
 
 
 def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
@@ -156,7 +157,9 @@ class Planner:
         self.agreement, self._policy = Agreement(plan, signatures), policy
         self._conditions, self._planned_at = conditions, self.frames
         self._costs_version, self._major_version = versions
-        self._affordable_at = self.busy_seconds + _THRIFT * (runtime.now - start)
+        # A virtual clock stands still meanwhile, and the host's would make runs unrepeatable.
+        spent = (runtime.now - start) or _PLANNING_SECONDS * len(plan)
+        self._affordable_at = self.busy_seconds + _THRIFT * spent
 
     def place_unforeseen(
         self, graph: Graph, step: Step, agreement: Agreement, policy: Policy, runtime: Runtime

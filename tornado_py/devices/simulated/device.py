@@ -24,9 +24,9 @@ from tornado_py.devices.simulated.performance import Part, Run
 from tornado_py.devices.simulated.processors import gpu_refusal, on_cpu, on_gpu
 from tornado_py.devices.simulated.profile import Effort, Profile, kernel_of, shapes_of
 from tornado_py.devices.simulated.simulation import Booking, Simulation
+from tornado_py.jit import ir
 from tornado_py.jit.evaluate import Evaluator
-from tornado_py.jit.ir import dump
-from tornado_py.jit.passes.counting import count_blocks, guess_counts, read_counts
+from tornado_py.jit.passes.counting import count_blocks, counted_nodes, guess_counts, read_counts
 from tornado_py.jit.program import Program
 
 _MODELS: dict[type[Unit], Callable[[Profile, Any], Effort]] = {
@@ -44,6 +44,7 @@ class Counting:
     """Host code that also counts what the program does."""
 
     program: Program
+    counted: list[ir.Node]
     executable: Executable
 
 
@@ -86,24 +87,27 @@ class SimulatedDevice(Device):
         return gpu_refusal(kernel_of(program), self.unit) if isinstance(self.unit, Gpu) else ""
 
     def source(self, program: Program) -> str:
-        return dump(program.body)
+        return ir.dump(program.body)
 
     def build(self, program: Program, source: ForeignSource | None = None) -> Counting:
         """OpenCL C cannot be counted, so the Python that it stands for runs instead."""
-        return Counting(program, self._host.build(count_blocks(program)))
+        return Counting(
+            program, counted_nodes(program.body), self._host.build(count_blocks(program))
+        )
 
     def run(
         self, code: Any, args: tuple[Any, ...], uses: list[Use], choice: Choice, journal: Journal
     ) -> Any:
         program, aside = code.program, Journal(journal.task, cancelled=journal.cancelled)
         result, *counters = self._host.run(code.executable, args, uses, Choice(CPU), aside)
-        # A part stands for the whole call, so that it tells planners about any other share.
-        counts = {
-            block: count / (choice.share or 1) if block.parent else 1
-            for block, count in read_counts(program, counters).items()
-        }
         shapes = {slot.pointer: array.shape for slot, array in program.arrays(args)}
-        profile = Profile(kernel_of(program), counts, shapes)
+        share = choice.share or 1
+        # Most tasks do the same from frame to frame, and then the models have nothing new to say.
+        seen = program, share, *shapes.values(), *counters
+        if (profile := self._profiles.get(seen)) is None:
+            # A part stands for the whole call, so that it tells planners about any other share.
+            counts = read_counts(program.body, code.counted, [count / share for count in counters])
+            self._remember(seen, profile := Profile(kernel_of(program), counts, shapes))
         if journal.node:
             self._remember(_call_key(program, journal.node), profile)
         self._spend(profile, choice, journal)
@@ -126,9 +130,10 @@ class SimulatedDevice(Device):
 
     def _remember(self, key: Hashable, profile: Profile) -> None:
         with self._simulation.lock:
-            if len(self._profiles) >= _REMEMBERED_CALLS:
-                self._profiles.clear()
+            self._profiles.pop(key, None)
             self._profiles[key] = profile
+            if len(self._profiles) > _REMEMBERED_CALLS:
+                del self._profiles[next(iter(self._profiles))]
 
     def profile(self, program: Program, evaluator: Evaluator) -> Profile:
         """Before any run, from the arguments alone."""
@@ -162,9 +167,7 @@ class SimulatedDevice(Device):
         if isinstance(unit, Accelerator):
             largest = max(map(math.prod, subject.shapes.values()), default=0)
             return self._effort(Opaque(None, sum(subject.sizes.values()), largest), id)
-        if id not in subject.efforts:
-            subject.efforts[id] = _MODELS[type(unit)](subject, unit)
-        return subject.efforts[id]
+        return subject.derive(id, lambda: _MODELS[type(unit)](subject, unit))
 
     def _run(self, subject: Subject, choice: Choice, caps: Mapping[str, float]) -> Run:
         width = self._effort(subject, self._domains[0].name).width

@@ -15,9 +15,12 @@ from tornado_py.devices.simulated.profile import Profile, kernel_of
 from tornado_py.jit.evaluate import Evaluator
 from tornado_py.jit.program import Program
 
+_CROWDED_CALLS = 32
+
 
 class FpgaDevice(SimulatedDevice):
     unit: Fpga
+    _crowded = 0  # calls until the last eviction is forgotten
 
     @cached_property
     def _resident(self) -> list[Hashable]:
@@ -36,20 +39,27 @@ class FpgaDevice(SimulatedDevice):
         return [*lines, f"loading it takes {self._loading_seconds * 1e3:.1f} ms (simulated)"]
 
     def predict(self, what: Program | float | None, node: Node, choice: Choice) -> Demand:
-        """Loading into a free region happens once. Loading over another kernel may recur."""
+        """Loading into a free region happens once. Any other load evicts a kernel that may return.
+
+        While kernels are being evicted, even a resident one is charged, so that those which gain
+        little give up their regions.
+        """
         demand = super().predict(what, node, choice)
-        full = len(self._resident) == self.unit.regions
-        if full and isinstance(what, Program) and kernel_of(what).identity not in self._resident:
-            return demand._replace(seconds=demand.seconds + self._loading_seconds)
-        return demand
+        if not isinstance(what, Program) or len(self._resident) < self.unit.regions:
+            return demand
+        loads = int(self._crowded > 0) if kernel_of(what).identity in self._resident else 2
+        return demand._replace(seconds=demand.seconds + loads * self._loading_seconds)
 
     def _set_up(self, subject: Subject, run: Run) -> list[tuple[str, float]]:
         assert isinstance(subject, Profile)
         steps, kernel = super()._set_up(subject, run), subject.kernel.identity
+        self._crowded -= 1
         if kernel in self._resident:
             self._resident.remove(kernel)
         else:
             steps.append(("reconfigure", self._loading_seconds))
             self._simulation.version += 1
+            if len(self._resident) == self.unit.regions:
+                self._crowded = _CROWDED_CALLS
         self._resident[:] = [*self._resident, kernel][-self.unit.regions :]
         return steps

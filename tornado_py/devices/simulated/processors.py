@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tornado_py.devices.simulated.board import Cluster, Gpu
 from tornado_py.devices.simulated.profile import Effort, Kernel, Profile
+from tornado_py.jit.ir import Block
 from tornado_py.jit.passes.census import FLOAT_KINDS, Region
 from tornado_py.jit.types import F64, PYFLOAT
 
@@ -47,15 +48,25 @@ def _cpu_cost(kernel: Kernel, region: Region) -> _CpuCost:
     return _CpuCost(scalar + _BRANCH / _CPU_LANES, bits)
 
 
-def on_cpu(profile: Profile, cluster: Cluster) -> Effort:
+def _cpu_totals(profile: Profile) -> dict[Region | None, _CpuCost]:
+    """By outermost parallel loop."""
     kernel = profile.kernel
     costs = kernel.derive("cpu", lambda: {r: _cpu_cost(kernel, r) for r in kernel.regions})
-    lanes = {region: _CPU_LANES for region, loop in kernel.simd_loops.items() if loop}
-    cycles: dict[Region | None, float] = defaultdict(float)
+    lanes: dict[Region | None, float] = kernel.derive(
+        "lanes", lambda: {r: _CPU_LANES for r, loop in kernel.simd_loops.items() if loop}
+    )
+    scalar, bits = (defaultdict[Region | None, float](float) for _ in range(2))
     for region, count in profile.in_lockstep(lanes):
-        scalar, bits = costs[region]
-        each = scalar / cluster.ops_per_cycle + bits / cluster.vector_bits_per_cycle
-        cycles[region.launch] += count * each
+        scalar[region.launch] += count * costs[region].scalar
+        bits[region.launch] += count * costs[region].vector_bits
+    return {launch: _CpuCost(scalar[launch], bits[launch]) for launch in scalar}
+
+
+def on_cpu(profile: Profile, cluster: Cluster) -> Effort:
+    cycles = {
+        launch: scalar / cluster.ops_per_cycle + bits / cluster.vector_bits_per_cycle
+        for launch, (scalar, bits) in profile.derive("cpu", lambda: _cpu_totals(profile)).items()
+    }
     effort = Effort(0, cycles.pop(None, 0), profile.traffic(cluster.cache_kib * 1024), launches=0)
     launch_cycles = cluster.launch_seconds * cluster.points[-1][0] * 1e6
     for loop, total in cycles.items():
@@ -74,12 +85,13 @@ def on_cpu(profile: Profile, cluster: Cluster) -> Effort:
 
 def _work_items(profile: Profile, launch: Region) -> float:
     """The iterations of a nest of parallel loops, each time that it starts."""
-    grid = (
-        region
-        for region in launch.walk()
-        if region.loop and all(loop.is_parallel for loop in region.loops[len(launch.nest) :])
-    )
-    return max(profile.counts[r.block] for r in grid) / max(profile.counts[launch.outer], 1)
+
+    def levels() -> list[Block]:
+        bodies = (region for region in launch.walk() if region.loop)
+        return [r.block for r in bodies if all(a.is_parallel for a in r.loops[len(launch.nest) :])]
+
+    deepest = max(map(profile.counts.__getitem__, profile.kernel.derive(launch, levels)))
+    return deepest / max(profile.counts[launch.outer], 1)
 
 
 def _gpu_cost(region: Region, gpu: Gpu) -> float:

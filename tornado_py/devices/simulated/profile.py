@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.evaluate import Evaluator
-from tornado_py.jit.ir import FALSE, Node, Value
+from tornado_py.jit.ir import FALSE, Block, Node, Value
 from tornado_py.jit.passes.census import Region, Touch, take_census
 from tornado_py.jit.passes.counting import Counts
 from tornado_py.jit.passes.vector_axis import plan_vectors
@@ -36,10 +36,12 @@ class Effort(NamedTuple):
     fixed_seconds: float = 0
 
 
-class _Use(NamedTuple):
-    region: Region
-    touch: Touch
-    repeated_by: Region | None  # its outermost loop, if each iteration uses the same elements
+@dataclass
+class _Sweep:
+    """The reads or the writes of one array, in one parallel loop or outside all of those."""
+
+    bytes: dict[Block, int] = field(default_factory=lambda: defaultdict(int))
+    repeaters: set[Block] = field(default_factory=set)  # loops that go over it in each iteration
 
 
 def _place(loop: Node) -> Hashable:
@@ -47,7 +49,19 @@ def _place(loop: Node) -> Hashable:
     return loop.where, loop.blocks[0].depth
 
 
-class Kernel:
+class _Memo:
+    @cached_property
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}
+
+    def derive(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remembers what a model works out about it."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return cast("T", self._derived[key])
+
+
+class Kernel(_Memo):
     """What is known of a program before it runs."""
 
     def __init__(self, program: Program) -> None:
@@ -65,23 +79,18 @@ class Kernel:
             program.where,
             tuple(slot.element for slot in self.arrays),
         )  # also of its parts
-        self._derived: dict[Hashable, Any] = {}
-        # A sweep is a parallel loop that goes over its arrays once, or all that is outside those.
-        self.sweeps: dict[tuple[Region, Value, bool], list[_Use]] = defaultdict(list)
+        self.sweeps: dict[tuple[Region, Value, bool], _Sweep] = defaultdict(_Sweep)
         for region in self.regions:
-            sweep = region.launch or self.root
-            outermost = region.launch or next(iter(region.nest), None)
             for touch in (touch for touch in region.touches if not touch.is_private):
-                moves = outermost and outermost.loop and touch.axes_moved_by(outermost.loop)
-                use = _Use(region, touch, None if moves else outermost)
-                for writes in {"load": [False], "store": [True]}.get(touch.node.op, [False, True]):
-                    self.sweeps[sweep, touch.pointer, writes].append(use)
+                self._note(region, touch)
 
-    def derive(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remembers what a model works out about it."""
-        if key not in self._derived:
-            self._derived[key] = compute()
-        return cast("T", self._derived[key])
+    def _note(self, region: Region, touch: Touch) -> None:
+        outermost = region.launch or next(iter(region.nest), None)
+        for writes in {"load": [False], "store": [True]}.get(touch.node.op, [False, True]):
+            sweep = self.sweeps[region.launch or self.root, touch.pointer, writes]
+            sweep.bytes[region.block] += touch.bytes
+            if outermost and outermost.loop and not touch.axes_moved_by(outermost.loop):
+                sweep.repeaters.add(outermost.block)
 
 
 _kernels: WeakKeyDictionary[Program, Kernel] = WeakKeyDictionary()
@@ -98,11 +107,10 @@ def shapes_of(kernel: Kernel, evaluator: Evaluator) -> dict[Value, tuple[int, ..
 
 
 @dataclass(eq=False)
-class Profile:
+class Profile(_Memo):
     kernel: Kernel
     counts: Counts
     shapes: Mapping[Value, tuple[int, ...]]
-    efforts: dict[str, Effort] = field(default_factory=dict)  # by unit, once worked out
 
     @cached_property
     def sizes(self) -> dict[Value, int]:
@@ -115,14 +123,12 @@ class Profile:
     def traffic(self, cache_bytes: float) -> float:
         """Each sweep moves what it uses of an array once, unless that does not stay cached."""
         counts, moved = self.counts, defaultdict[tuple[Value, bool], float](float)
-        for (sweep, pointer, writes), uses in self.kernel.sweeps.items():
+        for (region, pointer, writes), sweep in self.kernel.sweeps.items():
             size = self.sizes.get(pointer, math.inf)
-            accessed = sum(counts[use.region.block] * use.touch.bytes for use in uses)
-            passes = counts[sweep.outer]
+            accessed = sum([counts[block] * each for block, each in sweep.bytes.items()])
+            passes = counts[region.outer]
             if size > cache_bytes:
-                passes = max(
-                    [passes, *(counts[u.repeated_by.block] for u in uses if u.repeated_by)]
-                )
+                passes = max([passes, *map(counts.__getitem__, sweep.repeaters)])
             moved[pointer, writes] += min(accessed, size * passes) if accessed else 0
         if sum(self.sizes.values()) > cache_bytes:
             return sum(moved.values())
@@ -130,17 +136,17 @@ class Profile:
             min(n, self.sizes.get(pointer, cache_bytes)) for (pointer, _), n in moved.items()
         )
 
-    def in_lockstep(self, lanes: Mapping[Region, float]) -> Iterator[tuple[Region, float]]:
-        """How often each region runs, counting the lanes that are masked off."""
+    def in_lockstep(self, lanes: Mapping[Region | None, float]) -> Iterator[tuple[Region, float]]:
+        """How often each region runs, if at all, counting the lanes that are masked off."""
         counts, padding = self.counts, dict[Region | None, float]()
         for region in self.kernel.regions:
-            count, factor = counts[region.block], padding.get(region.parent, 1.0)
-            width = lanes.get(region.parent, 1) if region.parent else 1
-            if count and width > 1 and region.loop:
-                factor *= _UNEVEN_TRIPS if region.loop.leave is not FALSE else 1
-            elif count and width > 1:
-                # Neighbours tend to agree, so a group acts like fewer independent lanes.
-                taken = min(count / counts[region.outer], 1)
-                factor *= (1 - (1 - taken) ** math.sqrt(width)) / taken
-            padding[region] = factor
-            yield region, count * factor
+            if count := counts[region.block]:
+                factor, width = padding.get(region.parent, 1.0), lanes.get(region.parent, 1)
+                if width > 1 and region.loop:
+                    factor *= _UNEVEN_TRIPS if region.loop.leave is not FALSE else 1
+                elif width > 1:
+                    # Neighbours tend to agree, so a group acts like fewer independent lanes.
+                    taken = count / max(counts[region.outer], count)
+                    factor *= (1 - (1 - taken) ** math.sqrt(width)) / taken
+                padding[region] = factor
+                yield region, count * factor

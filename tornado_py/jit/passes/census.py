@@ -143,7 +143,7 @@ class Region:
         """The outermost parallel loop among those."""
         return next((body for body in self.nest if body.loop and body.loop.is_parallel), None)
 
-    @property
+    @cached_property
     def outer(self) -> Block:
         """The block that runs once for each time that this one's loop or branch is reached."""
         return (self.parent or self).block

@@ -17,7 +17,7 @@ Counts = dict[Block, float]
 """How often each block ran in one call."""
 
 
-def _counted(block: Block) -> list[Node]:
+def counted_nodes(block: Block) -> list[Node]:
     """The loops and branches. A counter for the first block of each tells all the rest."""
     return [node for node in block.walk() if node.blocks]
 
@@ -33,21 +33,22 @@ def count_blocks(program: Program) -> Program:
     return replace(counting, result=TupleSlot(tuple, slots))
 
 
-def read_counts(program: Program, counters: Sequence[int]) -> Counts:
-    """`program` is the one that was given to `count_blocks`."""
-    counts: Counts = {program.body: 1}
-    for node, count in zip(_counted(program.body), counters, strict=True):
+def read_counts(body: Block, counted: Sequence[Node], counters: Sequence[float]) -> Counts:
+    """Of the program that was given to `count_blocks`, with its `counted_nodes`."""
+    counts: Counts = {body: 1}
+    for node, count in zip(counted, counters, strict=True):
         first, *others = node.blocks
         assert first.parent
         counts[first] = count
-        counts.update(dict.fromkeys(others, counts[first.parent] - count))
+        for other in others:
+            counts[other] = max(counts[first.parent] - count, 0)
     return counts
 
 
 def guess_counts(program: Program, evaluator: Evaluator) -> Counts:
     """Before any run. A branch that depends on data takes its longer side."""
     counts: Counts = {program.body: 1}
-    for node in _counted(program.body):
+    for node in counted_nodes(program.body):
         assert node.blocks[0].parent
         entries = counts[node.blocks[0].parent]
         if node.op == "loop":
@@ -69,7 +70,7 @@ class _Counter(Rewriter):
     def block(self, block: Block) -> list[Value]:
         if block is not self.program.body:
             return super().block(block)
-        self.state = dict.fromkeys(_counted(block), ZERO)
+        self.state = dict.fromkeys(counted_nodes(block), ZERO)
         return [*super().block(block), *self.state.values()]
 
     def _bump(self, node: Node, amount: Value | int) -> None:
@@ -85,7 +86,7 @@ class _Counter(Rewriter):
             self._bump(loop.node, 1)
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
-        b, inner, info = self.b, _counted(loop.body), loop.info
+        b, inner, info = self.b, counted_nodes(loop.body), loop.info
         if loop.leave is FALSE:
             self._bump(loop.node, b.op("max", b.op("sub", args[1], args[0]), ZERO))
         else:
