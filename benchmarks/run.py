@@ -14,7 +14,7 @@ from timing import best_times, geometric_mean
 
 import tornado_py as tp
 
-SUITES = {"main": ("kernels", "inputs")}
+SUITES = {"main": ("kernels", "inputs"), "held-out": ("held_out_kernels", "held_out_inputs")}
 OUTLIERS = 0.005  # of the elements may differ, where rounding flips a comparison
 
 
