@@ -363,3 +363,47 @@ class Writer:
 
 def random_kernels():
     return st.randoms(use_true_random=True).map(lambda random: Writer(random).case())
+
+
+def affine_case(random):
+    """A loop nest that reads and writes one array, to try the dependence analysis."""
+    pick = random.choice
+
+    def index(own, other):
+        forms = [own, own, f"{own} + c", f"{own} - 1", f"{own} + 1", f"2 * {own}", f"2 * {own} + 1"]
+        forms += [f"{own} + k", f"{own} * k", f"-{own}", f"n - {own}", f"{own} + n", f"{own} // 2"]
+        forms += [f"min({own}, 9)", f"max({own} - 2, 0)", f"{own} + {other}", other, "k", "0"]
+        return pick(forms).replace("c", str(random.randint(-3, 3)))
+
+    def place():
+        if flat:
+            row = pick(["i * n", "i * n", "i * (n + 1)", "i * (n - 1)", "i * k", "i * 20", "i"])
+            return f"b[{row} + {index('j', 'i')}]"
+        return f"a[{index('i', 'j')}, {index('j', 'i')}]"
+
+    def part():
+        start = pick(["0", "1", "k", "i", "i + 1", "n"])
+        return f"a[{index('i', 'k')}, {start} : {start} + {pick(['n', 'n', '1'])}]"
+
+    flat, loop = random.random() < 0.3, pick(["range", "tp.prange"])
+    outer = pick(["n", "n", "1, n", "k, n", "-3, n", "0, n, 2", "n, 0, -1"])
+    inner = pick(["n", "n", "1, n - 1", "i", "i + 1, n", "k, n", "0, n, 3", "2"])
+    lines = ["def kernel(a, b, n, k):", f"    for i in {loop}({outer}):"]
+    if random.random() < 0.2:
+        lines.append(f"        {part()} {pick(['=', '+='])} {part()} + 1")
+    lines.append(f"        for j in {loop}({inner}):")
+    for _ in range(pick([1, 1, 2])):
+        target = place()
+        source = pick([target, place(), place(), "7"])
+        condition = pick(["", "", "if (i + j) % 3: ", "if j > i: "])
+        lines.append(
+            f"            {condition}{target} {pick(['=', '=', '+='])} {source} * 3 + i - j"
+        )
+    rng, n = np.random.default_rng(0), pick([19, 20, 35])
+    size = pick([2 * n + 4, 2 * n + 4, 6 * n])
+    arrays = rng.integers(0, 999, (size, size), "i4"), rng.integers(0, 999, size * size, "i4")
+    return Case("\n".join(lines) + "\n", (*(a[:] for a in arrays), n, pick([-2, -1, 0, 1, 2, n])))
+
+
+def random_loop_nests():
+    return st.randoms(use_true_random=True).map(affine_case)

@@ -7,11 +7,11 @@ from unittest import mock
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from oracle import assert_same
-from random_kernels import random_kernels
+from random_kernels import random_kernels, random_loop_nests
 
 import tornado_py as tp
 
-COUNT = int(os.environ.get("TORNADO_PY_RANDOM_KERNELS", "25"))
+COUNT = int(os.environ.get("TORNADO_PY_RANDOM_KERNELS", "40"))
 ERRORS = (IndexError, OverflowError, ValueError)
 
 
@@ -52,6 +52,6 @@ def compare(case, devices):
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-@given(case=random_kernels())
+@given(case=random_kernels() | random_loop_nests())
 def test_random_kernels_match_cpython(device, case):
     compare(case, [device])
