@@ -5,12 +5,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from tornado_py.apps.camera import Camera
+from tornado_py.apps.files import DataError, data_lines, open_image
 from tornado_py.apps.rgbd.intrinsics import published_camera
 from tornado_py.apps.rgbd.sequence import DepthImage, DepthSequence, Frame
-from tornado_py.apps.rgbd.text import DataError, data_lines
 from tornado_py.apps.rgbd.trajectory import Trajectory, read_trajectory
 
 FRAME_LISTS = ("depth.txt", "associations.txt")
@@ -38,13 +37,8 @@ def open_folder(
 
 def read_depth(path: Path, shape: tuple[int, int] | None = None) -> DepthImage:
     """Read a 16-bit grey image, which must have `shape` if that is given."""
-    try:
-        with Image.open(path) as image:
-            mode, pixels = image.mode, np.array(image)
-    except FileNotFoundError:
-        raise DataError(f"frame {path} is missing") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise DataError(f"frame {path} is damaged or unreadable: {error}") from None
+    with open_image(path, "frame") as image:
+        mode, pixels = image.mode, np.array(image)
     if not mode.startswith("I"):
         raise DataError(f"frame {path} is not a 16-bit depth image (its mode is {mode})")
     if shape and pixels.shape != shape:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tornado_py.apps.camera import Camera
-from tornado_py.apps.rgbd.text import DataError
+from tornado_py.apps.files import DataError
 
 PUBLISHED_SHAPE = (480, 640)
 ASK = "pass --intrinsics fx,fy,cx,cy"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tornado_py.apps.files import DataError, data_lines
 from tornado_py.apps.poses import Doubles, from_quaternion, to_quaternion
-from tornado_py.apps.rgbd.text import DataError, data_lines
 
 COLUMNS = "timestamp tx ty tz qx qy qz qw"
 
