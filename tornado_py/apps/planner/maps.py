@@ -98,7 +98,7 @@ def _read_moving_ai(path: Path) -> GridMap:
     if not width or not height:
         raise DataError(f"{path} needs a height and a width above 0 before the line 'map'")
     _check_size(path, width, height)
-    rows = []
+    rows: list[NDArray[np.uint8]] = []
     for place, line in lines:
         if strange := set(line).difference(FREE_TERRAIN, BLOCKED_TERRAIN):
             raise DataError(

@@ -1,0 +1,66 @@
+"""The front end over a whole sequence, with its costs and errors."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tornado_py.apps.features.epipolar import epipolar_errors
+from tornado_py.apps.features.folder import ImageSequence
+from tornado_py.apps.features.tracker import Detector, Tracker
+
+
+def track_sequence(
+    sequence: ImageSequence, detector: Detector = "fast", out: Path | None = None
+) -> dict[str, Any]:
+    """Track every frame and return plain data. With `out`, draw each frame into that folder."""
+    tracker = Tracker(detector, sequence.camera, sequence.distortion)
+    poses = sequence.poses or [None] * len(sequence.paths)
+    frames, errors, stages = [], [np.empty(0)], defaultdict(list)
+    if out:
+        from tornado_py.apps.features.drawing import Trails
+
+        trails = Trails()
+        out.mkdir(parents=True, exist_ok=True)
+    for n, image in enumerate(sequence.images()):
+        features = tracker.process(image)
+        tracked = len(features.previous)
+        costs = {
+            stage: {"seconds": report.seconds, "joules": report.joules}
+            for stage, report in tracker.reports.items()
+        }
+        for stage, cost in costs.items():
+            stages[stage].append(cost)
+        frames.append(
+            {
+                "name": sequence.paths[n].name,
+                "features": len(features.points),
+                "tracked": tracked,
+                **_combined(sum, list(costs.values())),
+                "stages": costs,
+            }
+        )
+        before, now = poses[n - 1], poses[n]
+        if tracked and sequence.camera and before is not None and now is not None:
+            matches = features.previous, features.points[:tracked]
+            errors.append(epipolar_errors(sequence.camera, before, now, *matches))
+        if out and tracker.pyramid:
+            trails.draw(tracker.pyramid[0], features).save(out / f"tracks_{n:06}.jpg", quality=90)
+    distances = np.concatenate(errors)
+    return {
+        "detector": detector,
+        "frames": len(frames),
+        "epipolar_median_px": float(np.median(distances)) if len(distances) else None,
+        "epipolar_matches": len(distances),
+        # Medians leave out the frames that compile.
+        **_combined(np.median, frames),
+        "stages": {stage: _combined(np.median, costs) for stage, costs in stages.items()},
+        "time_source": tracker.reports["detect"].time_source,
+        "energy_source": tracker.reports["detect"].energy_source,
+        "per_frame": frames,
+    }
+
+
+def _combined(how: Any, costs: list[dict[str, Any]]) -> dict[str, float]:
+    return {unit: float(how([cost[unit] for cost in costs])) for unit in ("seconds", "joules")}

@@ -1,0 +1,54 @@
+"""`tornado-py features`: the sparse SLAM front end on a folder of images."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tornado_py.cli.output import AsJson, show
+from tornado_py.cli.running import DeviceOption, PlatformOption, cost_text, running_on
+
+
+class Detector(str, Enum):
+    fast = "fast"
+    harris = "harris"
+
+
+def features(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A EuRoC folder, or any folder of images.")
+    ],
+    detector: Annotated[Detector, typer.Option(help="What finds corners.")] = Detector.fast,
+    device: DeviceOption = None,
+    platform: PlatformOption = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw the tracks on each frame.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Track corners through a sequence of images."""
+    from tornado_py.apps.features import open_images
+    from tornado_py.apps.features.run import track_sequence
+
+    with running_on(device, platform, as_json):
+        summary = track_sequence(open_images(folder), detector.value, out)
+    summary |= {"device": device, "platform": platform}
+    show(as_json, summary, _describe(summary) + f"\nWrote        {out}" * bool(out))
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    frames, error = summary["per_frame"], summary["epipolar_median_px"]
+    tracked = sum(frame["tracked"] for frame in frames) / max(len(frames) - 1, 1)
+    rows = [
+        ("Frames", f"{len(frames)}, with {tracked:.0f} features tracked into each"),
+        ("Per frame", f"{cost_text(summary)}, median"),
+        *((f"  {name}", cost_text(summary | cost)) for name, cost in summary["stages"].items()),
+        (
+            "Epipolar",
+            "unknown: it needs tracks, a calibration and the ground truth of a moving camera"
+            if error is None
+            else f"{error:.3f} px (median error of {summary['epipolar_matches']} matches)",
+        ),
+    ]
+    return "\n".join(f"{label:<13}{text}" for label, text in rows)
