@@ -123,6 +123,7 @@ def test_plain_folders_take_colour_16_bits_and_unpadded_numbers(tmp_path, frames
     [
         (f"cam0/data/{EPOCH}.png", "no image", "is damaged"),
         ("cam0/data.csv", "1.40364E+18,a.png", "line 1: expected"),
+        ("cam0/data.csv", "5,#N/A", "line 1: expected"),
         ("cam0/data.csv", "5,a.png", "a.png is missing"),
         ("cam0/sensor.yaml", SENSOR.replace("radial-tangential", "fisheye"), "distortion_model"),
         ("cam0/sensor.yaml", SENSOR.replace("160", "320"), "the calibration is 320x120"),

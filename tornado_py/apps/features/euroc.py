@@ -68,6 +68,7 @@ def read_camera_poses(path: Path, times: list[int], sensor: Sensor) -> list[Doub
 def _timed_rows(path: Path, columns: str) -> list[tuple[int, str, list[str]]]:
     """(nanoseconds, place for messages, other fields) in time order, once for each time."""
     rows: dict[int, tuple[int, str, list[str]]] = {}
+    need = columns.count(",")
     for place, line in data_lines(path):
         try:
             stamp, *fields = (field.strip() for field in next(csv.reader([line])))
@@ -75,7 +76,7 @@ def _timed_rows(path: Path, columns: str) -> list[tuple[int, str, list[str]]]:
             raise DataError(f"{place}: {error}") from None
         if stamp.lstrip("#").lower().startswith("timestamp") or not (stamp or any(fields)):
             continue
-        if not (stamp.isdecimal() and len(stamp) <= 19) or len(fields) < columns.count(","):
+        if not (stamp.isdecimal() and len(stamp) <= 19 and sum(map(bool, fields[:need])) == need):
             raise DataError(
                 f"{place}: expected '{columns}' with whole nanoseconds, found {line[:80]!r}"
             )
