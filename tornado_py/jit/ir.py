@@ -219,13 +219,14 @@ class LoopInfo:
     lanes: int = 0  # set on the SIMD copy of a loop
     lane_bits: int = 32  # the width that most of its values have
     has_tail: bool = False  # its trip count may not be a multiple of `lanes`
-    is_edge: bool = False  # the scalar copy, for the iterations that the SIMD copy leaves
+    is_edge: bool = False  # the copy as written, for the iterations that a faster copy leaves
     axis: int | None = None  # of the device's grid
 
 
 @dataclass(frozen=True)
 class Offload:
     reductions: tuple[str, ...]  # how each work item's yields combine; none for a single item
+    is_rare: bool = False
 
 
 class Loop:

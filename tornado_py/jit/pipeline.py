@@ -15,6 +15,7 @@ from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.frontend.translate import translate
 from tornado_py.jit.passes.dead_code import remove_dead_code
 from tornado_py.jit.passes.expand import expand_operations
+from tornado_py.jit.passes.hoist_checks import hoist_checks
 from tornado_py.jit.passes.offload import offload
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
@@ -67,5 +68,5 @@ def for_cpu(program: Program, target: Target) -> Program:
     return expand_operations(program, target)
 
 
-def for_accelerator(program: Program, host: Target) -> Program:
-    return offload(expand_operations(program))
+def for_accelerator(program: Program) -> Program:
+    return offload(expand_operations(hoist_checks(program)))

@@ -17,7 +17,7 @@ def explain(name: str, job: Job, platform: Platform) -> str:
     if isinstance(code, Version):
         with compiling(name):
             lines += explain_loops(
-                for_cpu(code.program, host_target()), for_accelerator(code.program, host_target())
+                for_cpu(code.program, host_target()), for_accelerator(code.program)
             )
     elif isinstance(code, HostCode):
         lines.append(f"not compiled: {code.reason}")

@@ -13,7 +13,6 @@ from tornado_py.devices.memory import DeviceFaultError, Journal, Use, borrowed
 from tornado_py.devices.opencl.driver import Driver
 from tornado_py.devices.opencl.generated import GeneratedCode, kernel_texts
 from tornado_py.devices.opencl.handwritten import HandwrittenCode
-from tornado_py.jit.codegen.target import host_target
 from tornado_py.jit.ir import MEMORY_OPS
 from tornado_py.jit.pipeline import for_accelerator
 from tornado_py.jit.program import Program
@@ -42,7 +41,7 @@ class OpenCLDevice(Device):
             for slot in program.array_slots:
                 if slot.element is F64 and slot.pointer in used:
                     return f"it has no float64, which argument `{slot.name}` is"
-        for kernel in kernel_texts(for_accelerator(program, host_target())):
+        for kernel in kernel_texts(for_accelerator(program)):
             for extension, node in kernel.extensions.items():
                 if extension not in self.extensions:
                     lack = "float64" if extension == "cl_khr_fp64" else "64-bit atomics"
@@ -57,13 +56,13 @@ class OpenCLDevice(Device):
 
     def source(self, program: Program) -> str:
         return "\n".join(
-            kernel.text for kernel in kernel_texts(for_accelerator(program, host_target()))
+            kernel.text for kernel in kernel_texts(for_accelerator(program))
         )
 
     def build(self, program: Program, source: ForeignSource | None = None) -> Any:
         if source:
             return HandwrittenCode(program, source, self.driver)
-        return GeneratedCode(for_accelerator(program, host_target()), self.driver)
+        return GeneratedCode(for_accelerator(program), self.driver)
 
     def run(
         self, code: Any, args: tuple[Any, ...], uses: list[Use], choice: Choice, journal: Journal

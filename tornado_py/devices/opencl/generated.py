@@ -44,7 +44,8 @@ class _Kernel:
         chosen = any(pointer.op != "alloc" and body.defines(pointer) for pointer in written)
         self.written = {value for _, value in self.pointers if chosen or value in written}
         self.has_checks = any(n.op == "check" and n.attr.error for n in body.walk())
-        self.built(strided=bool(node.attr.reductions))
+        if not node.attr.is_rare:
+            self.built(strided=bool(node.attr.reductions))
 
     def built(self, strided: bool) -> tuple[Any, int]:
         """The driver's kernel, and the largest work-group that it can have."""
@@ -150,7 +151,8 @@ class _Launcher(Host):
         partials = np.zeros(
             (math.prod(counts) if node.results else 1, max(len(node.results), 1)), np.int64
         )
-        small = [driver.small_buffer(data) for data in (captured, status, partials)]
+        wanted = (captured, True), (status, kernel.has_checks), (partials, node.results)
+        small = [driver.small_buffer(data) if needed else None for data, needed in wanted]
         if node.attr.reductions:
             small.append(cl.LocalMemory(WORD * len(node.results) * math.prod(group)))
         driver.launch(

@@ -9,6 +9,7 @@ A reduction also takes `shared`, with a set of words for each item of a group.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
 
 from tornado_py.jit.codegen.widths import storage_type, working_type
@@ -61,6 +62,7 @@ class KernelText:
         self.extensions: dict[str, Node] = {}  # each with the first node that needs it
         self._node = node
         body = node.blocks[0]
+        self._uses = Counter(body.uses())
         parameters = []
         for word, value in enumerate(body.captures()):
             if value.type.element:
@@ -68,7 +70,11 @@ class KernelText:
                 self._define(value, f"buffer{word} + in[{word}]")
             else:
                 self._define(value, _word(value.type, "in", word, "__constant"))
-        parameters += ["__constant long *in", "__global long *status", "__global long *out"]
+        parameters += [
+            "__constant long *restrict in",
+            "__global long *status",
+            "__global long *out",
+        ]
         parameters += ["__local long *shared"] * bool(node.attr.reductions)
         results = [self._variable(value.type, "0") for value in body.yields]
         self._block(body)
@@ -118,6 +124,8 @@ class KernelText:
     def _operation(self, node: Node) -> str:
         type, result = working_type(node, 32), node.result
         operands = [self._get(arg, BOOL if arg.type is BOOL else type) for arg in node.args]
+        if node.op in ("add", "sub") and type.is_float:
+            operands = list(map(self._fusable, node.args))
         if node.op == "bitcast":
             return f"as_{_name(result.type)}({operands[0]})"
         if node.op in ("cast", "small_int"):
@@ -132,6 +140,12 @@ class KernelText:
         safe = result.exact and all(map(type.holds, node.ranges)) and node.op != "shl"
         text = (self._apply if safe else self._compute)(node.op, type, operands)
         return f"({_name(type)})({text})" if type.is_integer and not OPS[node.op].compares else text
+
+    def _fusable(self, value: Value) -> str:
+        """Compilers fuse a product with a sum only within one expression."""
+        if value.op == "mul" and self._uses[value] == 1 and value.block is self._node.result.block:
+            return f"{self._get(value.args[0])} * {self._get(value.args[1])}"
+        return self._get(value)
 
     def _element(self, address: Address) -> str:
         type = I32 if I32.holds(address.pointer.range) else I64

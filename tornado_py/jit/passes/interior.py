@@ -6,10 +6,11 @@ image do nothing. Only the iterations outside it need the code as written.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tornado_py.jit.ir import FALSE, MEMORY_OPS, TRUE, Address, Block, Loop, Node, Value
 from tornado_py.jit.passes.affine import eliminate, interval_limit, loop_of_counter
+from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.polynomial import Polynomial, combine, is_ring_op, polynomial, symbol
 from tornado_py.jit.types import magnitude
 
@@ -26,8 +27,10 @@ class _Ideal:
 
 
 class Interior:
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
+    """Without `has_borders`, it asks only for what should hold in every iteration."""
+
+    def __init__(self, loop: Loop, has_borders: bool = True) -> None:
+        self._loop, self._has_borders = loop, has_borders
         self._ideals: dict[Value, _Ideal | None] = {}
         self._limits: dict[Polynomial, int] = {}
         self._following: dict[Value, bool] = {}
@@ -69,7 +72,8 @@ class Interior:
         if ideal is None or limit is None:
             return not self._follows_counter(index)
         moves = self._moves(ideal.form)
-        if not (moves or (always and self._loop.body.defines(index))):
+        expected = always or (moves and (self._has_borders or index.node is None))
+        if not (expected and (moves or self._loop.body.defines(index))):
             return not self._follows_counter(index)  # a branch may be guarding it for good reason
         needs = [*ideal.needs, *limit.needs, ideal.form, limit.form - ideal.form - 1]
         worst = [self._worst_case(need) for need in needs]
@@ -142,6 +146,8 @@ class Interior:
         """The operand that the result equals away from the borders, and what that takes."""
         if value.op == "wrap":
             return 0, [forms[0]]
+        if not self._has_borders:
+            return None, []
         if value.op == "mod":  # periodic borders
             near = (forms[0] - symbol(self._loop.counter)).const
             whole = polynomial(self._loop.stop) == forms[1]
@@ -174,3 +180,19 @@ class Interior:
             self.shortcuts[node.result] = TRUE
         elif self._holds(-slack - 1):
             self.shortcuts[node.result] = FALSE
+
+
+class InteriorRewriter(Rewriter):
+    """Copies code as it is in `interior`, while that is set."""
+
+    interior: Interior | None = None
+
+    def node(self, node: Node, args: list[Value]) -> list[Value]:
+        if interior := self.interior:
+            if node.results and node.result in interior.shortcuts:
+                return [self[interior.shortcuts[node.result]]]
+            if node.op == "check" and node.args[0] in interior.guards:
+                return []
+            if node in interior.dense:
+                node = replace(node, attr=replace(node.attr, dense=True))
+        return super().node(node, args)

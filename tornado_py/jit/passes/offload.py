@@ -141,7 +141,11 @@ class _Offloader(Rewriter):
             b.yields(self.loop(loop, [*args[:3], *map(seed, ops, initial)]))
         self._on_device = self._shares_elements = False
         node = b.append(
-            "offload", [independent, *sizes], [v.type for v in initial], Offload(ops), [scope]
+            "offload",
+            [independent, *sizes],
+            [v.type for v in initial],
+            Offload(ops, loop.info.is_edge),
+            [scope],
         )
         return list(map(b.op, ops, initial, node.results))
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tornado_py.jit.ir import FALSE, ZERO, Loop, LoopInfo, Node, Value, constant
-from tornado_py.jit.passes.interior import Interior
+from tornado_py.jit.ir import FALSE, ZERO, Loop, LoopInfo, Value, constant
+from tornado_py.jit.passes.interior import Interior, InteriorRewriter
 from tornado_py.jit.passes.reductions import seed
-from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.program import Program
 
 
@@ -15,31 +14,17 @@ def vectorise(program: Program) -> Program:
     return _Vectoriser(program).run()
 
 
-class _Vectoriser(Rewriter):
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
-        self._interior: Interior | None = None
-
-    def node(self, node: Node, args: list[Value]) -> list[Value]:
-        if interior := self._interior:
-            if node.results and node.result in interior.shortcuts:
-                return [self[interior.shortcuts[node.result]]]
-            if node.op == "check" and node.args[0] in interior.guards:
-                return []
-            if node in interior.dense:
-                node = replace(node, attr=replace(node.attr, dense=True))
-        return super().node(node, args)
-
+class _Vectoriser(InteriorRewriter):
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
         info = replace(loop.info, lanes=loop.info.planned_lanes)
         if not info.lanes:
             return super().loop(loop, args)
         b, ops = self.b, info.reductions
         start, stop, independent, *initial = args
-        interior = self._interior = Interior(loop)
+        interior = self.interior = Interior(loop)
         first, last = self._bounds(interior, info, start, stop, independent)
         partials = self.copy_loop(loop, [first, last, independent, *map(seed, ops, initial)], info)
-        self._interior = None
+        self.interior = None
 
         sides = b.open_loop(ZERO, constant(2), initial)
         with b.inside(sides):
