@@ -17,6 +17,8 @@ Bytes = NDArray[np.uint8]
 TILE = 32
 SPAN = TILE + 2  # of a tile with its rim
 UNREACHED = 2**30
+# Headings along a row go first, so that the others carry their gains on to the next row.
+STATE_ORDER = (0, 4, 1, 3, 2, 5, 7, 6)
 
 
 class Field(NamedTuple):
@@ -75,8 +77,8 @@ def relax_row(costs: Ints, exits: Bytes, move: Ints, y: int, slack: int) -> bool
         cost = costs[state, y, x]
         for _ in range(TILE - 1):
             x -= dx
-            offer = cost + price if exits[y, x] >> heading & 1 else UNREACHED
-            cost = offer if costs[state, y, x] - offer > slack else costs[state, y, x]
+            old = costs[state, y, x]
+            cost = cost + price if (exits[y, x] & bit != 0) & (old - cost - price > slack) else old
             costs[state, y, x] = cost
     return True
 
@@ -89,7 +91,7 @@ def settle_tile(costs: Ints, exits: Bytes, arrivals: Ints, slack: int) -> bool:
     while news.any():
         for k in range(SPAN):
             y = SPAN - 1 - k if upwards else k
-            for state in range(len(costs)):
+            for state in STATE_ORDER:
                 if news[state] >> y & 1:
                     if len(costs) > 1 and arrivals[state, 0, 3] == (-1 if upwards else 1):
                         continue  # its costs flow against this sweep
