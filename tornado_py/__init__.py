@@ -5,7 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tornado_py.core.errors import CompileError, DeviceError, TornadoError, TornadoWarning
+from tornado_py.core.errors import (
+    BudgetError,
+    CompileError,
+    DeviceError,
+    TornadoError,
+    TornadoWarning,
+)
 from tornado_py.core.loops import prange
 
 if TYPE_CHECKING:
@@ -17,6 +23,10 @@ if TYPE_CHECKING:
     from tornado_py.core.plan import Plan
     from tornado_py.core.report import Report
     from tornado_py.devices.platform import Platform
+    from tornado_py.policies.baselines import Eft, Etf, Met, Ondemand
+    from tornado_py.policies.big_little import BigLittle
+    from tornado_py.policies.budget import Dvfs, PowerBudget
+    from tornado_py.policies.energy import Deadline, Energy
     from tornado_py.policies.performance import Latency, Performance
     from tornado_py.policies.policy import Policy
     from tornado_py.power.frequency import FrequencyControl
@@ -36,6 +46,10 @@ _HOMES = {
     "core.plan": ("Plan",),
     "core.report": ("Report",),
     "devices.platform": ("Platform",),
+    "policies.baselines": ("Eft", "Etf", "Met", "Ondemand"),
+    "policies.big_little": ("BigLittle",),
+    "policies.budget": ("Dvfs", "PowerBudget"),
+    "policies.energy": ("Deadline", "Energy"),
     "policies.performance": ("Latency", "Performance"),
     "policies.policy": ("Policy",),
     "power.frequency": ("FrequencyControl",),
@@ -46,18 +60,28 @@ _HOMES = {
 
 __all__ = [
     "Array",
+    "BigLittle",
+    "BudgetError",
     "Choice",
     "CompileError",
+    "Deadline",
     "DeviceError",
+    "Dvfs",
+    "Eft",
+    "Energy",
+    "Etf",
     "Fixed",
     "FrequencyControl",
     "Latency",
     "Measurement",
+    "Met",
     "Meter",
+    "Ondemand",
     "Performance",
     "Plan",
     "Platform",
     "Policy",
+    "PowerBudget",
     "Report",
     "Runtime",
     "Schedule",

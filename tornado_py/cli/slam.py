@@ -5,7 +5,7 @@ The application is imported only when the command runs, which keeps `--help` qui
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -14,7 +14,7 @@ import typer
 from tornado_py.cli.output import AsJson
 
 if TYPE_CHECKING:
-    from tornado_py import Measurement, Policy
+    from tornado_py import Measurement, Policy, Runtime
     from tornado_py.apps.kfusion.run import SequenceRun
     from tornado_py.apps.rgbd import DepthSequence
 
@@ -37,8 +37,19 @@ def slam(
     policy: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME|FILE", help="performance (default), latency or a placement file."
+            metavar="NAME|FILE",
+            help="performance (default), latency, energy, biglittle, ondemand, "
+            "met, eft, etf or a placement file.",
         ),
+    ] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="WATTS", help="Run as fast as this total power allows.")
+    ] = None,
+    window: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Apply --budget to the sliding mean.")
+    ] = None,
+    fps_target: Annotated[
+        float | None, typer.Option(metavar="N", help="Hold this frame rate with the least energy.")
     ] = None,
     platform: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="Simulate a board, such as odroid-xu3.")
@@ -102,16 +113,21 @@ def slam(
             icp_threshold=icp_threshold,
         )
         sequence = _open_sequence(folder, intrinsics, frames, depth_scale)
-        with tp.Runtime(platform, _policy(device, policy)) as runtime:
+        chosen = _policy(device, policy, budget, window, fps_target)
+        with tp.Runtime(platform, chosen) as runtime:
             _prepare_outputs([trajectory, trace], out)
             typer.echo(f"{sequence.name}: {len(sequence.frames)} frames", err=True)
             run = SequenceRun(sequence, config)
+            deadline = tp.Deadline(1 / fps_target) if fps_target else None
+            run.fusion.process.policy = deadline
             with tp.measure() as cost:
-                error = _follow(run)
+                error = _follow(run, _paced(run, runtime, fps_target))
             summary = {
                 "device": device,
                 "platform": platform,
-                **_summarise(run, cost),
+                **_summarise(run, cost, paced=bool(fps_target)),
+                "over_budget": runtime.report.over_budget if budget else None,
+                "deadline_misses": deadline.misses if deadline else None,
                 "outputs": [],
             }
             summary["outputs"] = [str(path) for path in _save(run, trajectory, out)]
@@ -135,12 +151,28 @@ def slam(
         raise typer.Exit(130 if error == INTERRUPTED else 1)
 
 
-def _policy(device: str | None, policy: str | None) -> "Policy | None":
+def _policy(
+    device: str | None,
+    policy: str | None,
+    budget: float | None,
+    window: float | None,
+    fps: float | None,
+) -> "Policy | None":
     import tornado_py as tp
+    from tornado_py.core.limits import positive
     from tornado_py.runtime.overrides import policy_named
 
     if device and policy:
         raise ValueError("--device leaves nothing for --policy to decide; give one of them")
+    for option, value in (("--budget", budget), ("--window", window), ("--fps-target", fps)):
+        if value is not None:
+            positive(option, value)
+            if device or policy:
+                raise ValueError(f"{option} chooses the devices itself; drop --device and --policy")
+    if budget:
+        return tp.PowerBudget(budget, window)
+    if window:
+        raise ValueError("--window needs a --budget to apply to")
     if policy:
         return tp.Fixed(Path(policy)) if Path(policy).suffix else policy_named(policy)
     return tp.Fixed([device]) if device else None
@@ -179,7 +211,17 @@ def _prepare_outputs(files: list[Path | None], out: Path | None) -> None:
         file.open("a").close()
 
 
-def _follow(run: "SequenceRun") -> str | None:
+def _paced(run: "SequenceRun", runtime: "Runtime", fps: float | None) -> Iterator[object]:
+    """The run's frames, each followed by a rest until the camera's next."""
+    due = runtime.now
+    for result in run.steps():
+        if fps:
+            due = max(due + 1 / fps, runtime.now)
+            runtime.idle(due - runtime.now)
+        yield result
+
+
+def _follow(run: "SequenceRun", steps: Iterator[object]) -> str | None:
     """Process the sequence with a progress bar. Returns why it did not end well, if so."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -190,7 +232,7 @@ def _follow(run: "SequenceRun") -> str | None:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     try:
         with Progress(*columns, console=console, refresh_per_second=4) as progress:
-            for _ in progress.track(run.steps(), len(run.sequence.frames), description="Tracking"):
+            for _ in progress.track(steps, len(run.sequence.frames), description="Tracking"):
                 if (gap := run.open_gap) and gap.frames == 1:
                     console.print(f"tracking lost at frame {gap.first_frame}: {gap.problem}")
     except DataError as failure:
@@ -202,14 +244,14 @@ def _follow(run: "SequenceRun") -> str | None:
     return None
 
 
-def _summarise(run: "SequenceRun", cost: "Measurement") -> Summary:
+def _summarise(run: "SequenceRun", cost: "Measurement", paced: bool) -> Summary:
     from dataclasses import asdict
 
     from tornado_py.apps.rgbd import compare
 
     comparison = compare(run.trajectory, run.sequence.ground_truth)
     simulated = cost.time_source == "simulated"
-    seconds = cost.seconds if simulated else run.seconds
+    seconds = cost.seconds if simulated or paced else run.seconds
     return {
         "sequence": run.sequence.name,
         "frames": run.frames,
@@ -245,9 +287,11 @@ def _save(run: "SequenceRun", trajectory: Path | None, out: Path | None) -> list
 def _describe(summary: Summary) -> str:
     frames, ate = summary["frames"], summary["ate_rmse_m"]
     source = summary["energy_source"] + ", with reading files" * (not summary["platform"])
+    misses = summary["deadline_misses"]
+    pace = "computation alone" if misses is None else f"paced, {misses} frames late"
     rows = [
         ("Tracked", f"{summary['tracked']} of {frames} frames"),
-        ("Frame rate", f"{summary['fps']:.1f} fps ({summary['time_source']}, computation alone)"),
+        ("Frame rate", f"{summary['fps']:.1f} fps ({summary['time_source']}, {pace})"),
         *(
             (f"  {stage}", f"{1000 * seconds / frames:.2f} ms per frame (measured)")
             for stage, seconds in summary["stage_seconds"].items()
@@ -256,6 +300,8 @@ def _describe(summary: Summary) -> str:
         ("Power", f"{summary['mean_watts']:.2f} W, peak {summary['peak_watts']:.2f} W ({source})"),
         ("Wall time", f"{summary['wall_seconds']:.1f} s (measured, with compiling and files)"),
     ]
+    if summary["over_budget"] is not None:
+        rows.append(("Budget", "exceeded" if summary["over_budget"] else "held"))
     if ate is None:
         rows.append(("ATE", "unknown: fewer than 3 tracked frames have ground truth"))
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -28,6 +29,21 @@ class CompileError(TornadoError):
 
 class DeviceError(TornadoError):
     """A device is unknown, absent, broken or unable to run a task."""
+
+
+class BudgetError(TornadoError):
+    """No plan fits a power budget. `lowest_watts` is the least budget that one would."""
+
+    def __init__(self, watts: float, lowest_watts: float, task: str, idle_watts: float) -> None:
+        super().__init__(watts, lowest_watts, task, idle_watts)
+        self.lowest_watts = lowest_watts
+
+    def __str__(self) -> str:
+        watts, lowest, task, idle = self.args
+        return (
+            f"task `{task}` cannot run within {watts:g} W: the lowest feasible budget is "
+            f"{math.ceil(lowest * 1e3) / 1e3:g} W, of which {idle:.3g} W is idle power (modelled)"
+        )
 
 
 class TornadoWarning(UserWarning):

@@ -70,3 +70,5 @@ class Graph:
     name: str
     nodes: tuple[Node, ...]  # in program order
     buffers: tuple[Buffer, ...] = ()
+    in_order: bool = False  # tasks are issued in program order, whatever the plan's
+    whole: bool = True  # false for a single call that the schedule's plan did not foresee

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from tornado_py.core.errors import DeviceError
 from tornado_py.core.graph import Choice, Choices, Node
 from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.limits import Limit
 from tornado_py.core.power import Conditions, PowerModel
 
 Placement = str | Choice | Mapping[str, Any] | Sequence[Any]
@@ -44,6 +45,13 @@ class Plan(Mapping[str, Choices]):
     ) -> None:
         self._choices = {name: as_choices(placement) for name, placement in placements.items()}
         self.prepare = tuple(prepare)
+
+    @classmethod
+    def of(cls, choices: dict[str, Choices], prepare: Sequence[tuple[str, str]] = ()) -> Plan:
+        """From choices that need no conversion."""
+        plan = cls({}, prepare)
+        plan._choices = choices
+        return plan
 
     def __getitem__(self, name: str) -> Choices:
         return self._choices[name]
@@ -104,6 +112,12 @@ class Costs(Protocol):
         """For `size` bytes between two memories."""
 
 
+def most_watts(task: Node, choice: Choice, platform: Machine, costs: Costs) -> float:
+    """What a budget sets aside for a task: enough for any data that it may be given."""
+    bound = platform.power(choice.device).watts(choice.cores, choice.frequency)
+    return max(bound, costs.watts(task, choice.device, choice.cores, choice.frequency))
+
+
 @dataclass(frozen=True)
 class State:
     now: float  # seconds since the runtime began
@@ -112,6 +126,9 @@ class State:
     previous: Mapping[str, Choices] = field(default_factory=dict)
     idle_seconds: float = 0  # spent in `Runtime.idle` so far
     platform: Machine | None = field(default=None, repr=False)
+    limits: tuple[Limit, ...] = ()  # of the power budgets over the schedule
+    power_scale: float = 1  # how many times its model's power the platform was seen to draw
+    revision: Hashable = None  # changes when costs may have; None if that is not known
 
     @property
     def conditions(self) -> Conditions:

@@ -30,6 +30,7 @@ class Domain:
     idle_watts: float
     shared: float  # caches and clock tree, while any core works
     per_core: float
+    switch_seconds: float = 0  # to change the clock
 
     def point(self, mhz: float | None = None) -> OperatingPoint:
         """The fastest point that is not above `mhz`, or else the slowest."""

@@ -60,6 +60,10 @@ class Report(EnergyFigures):
     gauge: Gauge | None = field(default=None, compare=False)
     inner_plans: dict[str, dict[str, Choices]] = field(default_factory=dict)
     """The plans of the schedules that this one called, under their own task names."""
+    over_budget: bool = False
+    """A task did not fit in a power budget, or the peak was above one."""
+    missed_deadline: bool = False
+    """It took longer than its `Deadline`."""
 
     @cached_property
     def time_source(self) -> Source:
@@ -100,6 +104,8 @@ class Report(EnergyFigures):
             "peak_watts": self.peak_watts,
             "task_joules": self.task_joules,
             "energy_source": self.energy_source,
+            "over_budget": self.over_budget,
+            "missed_deadline": self.missed_deadline,
             "bytes_moved": self.bytes_moved,
             "placement": {name: list(devices) for name, devices in self.placement.items()},
             "values": {name: _plain(value) for name, value in self.values.items()},
@@ -144,6 +150,8 @@ class Report(EnergyFigures):
             f"{self.seconds * 1e3:.3f} ms ({self.time_source}), {self.bytes_moved:,} bytes moved"
         ]
         caption.append(str(self.energy))
+        caption += ["Over its power budget"] * self.over_budget
+        caption += ["Missed its deadline"] * self.missed_deadline
         if self.time_source == "simulated":
             caption.append("Python between tasks costs a fixed time for each call")
         table = Table(

@@ -11,6 +11,7 @@ from tornado_py.core.graph import Choice
 from tornado_py.core.hardware import DeviceInfo
 from tornado_py.core.power import Conditions, Energy, PowerModel, Source
 from tornado_py.core.report import Event
+from tornado_py.devices.ledger import Draw
 
 
 class Environment(ABC):
@@ -49,6 +50,10 @@ class Environment(ABC):
 
     def metering(self) -> AbstractContextManager[object]:
         """Meters are read while it is open, and frequencies are restored when it closes."""
+        return nullcontext()
+
+    def admitted(self, draw: Draw) -> AbstractContextManager[object]:
+        """Opens once a task has its power, unless devices put tasks ahead of the clock instead."""
         return nullcontext()
 
     def tune(self, device: DeviceInfo, choice: Choice) -> None:  # noqa: B027

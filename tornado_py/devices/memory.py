@@ -18,6 +18,7 @@ from numpy.lib.array_utils import byte_bounds
 from tornado_py.core.errors import DeviceError
 from tornado_py.core.graph import HOST, Node
 from tornado_py.core.report import Event
+from tornado_py.devices.ledger import Draw
 from tornado_py.jit.program import NDArray
 
 _ALIGNMENT = 8
@@ -55,6 +56,8 @@ class Journal:
     node: Node | None = None
     finishes: dict[str, float] = field(default_factory=dict)
     """When the frame's tasks will be done, of those that a device has put ahead of the clock."""
+    draw: Draw | None = None
+    """What the task asks of a power budget, if one covers it."""
 
     def apart(self) -> Journal:
         """The same, with events of its own."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import os
 import platform
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,8 @@ from tornado_py.core.hardware import CPU, DeviceInfo
 from tornado_py.core.power import Conditions, Domain, Energy, OperatingPoint, PowerModel
 from tornado_py.core.report import Event
 from tornado_py.devices.environment import Environment, joules_by_task
+from tornado_py.devices.gate import Gate
+from tornado_py.devices.ledger import Draw
 from tornado_py.power.battery import charge_left
 from tornado_py.power.discovery import Survey, find_meters
 from tornado_py.power.meter import Meter, Utilisation
@@ -57,6 +60,7 @@ class RealEnvironment(Environment):
         self._models: dict[str, PowerModel] = {}
         self._sampler: Sampler | None = None
         self._users = 0
+        self._gates: dict[int, Gate] = {}
         self._lock = threading.Lock()
         self._conditions = -_STALE, Conditions()
         self._cpu_model = self.power(cpu)
@@ -79,6 +83,11 @@ class RealEnvironment(Environment):
             model = own or _guess(device, on_cpu, steps)
             self._models[device.id] = replace(model, frequencies=steps)
         return self._models[device.id]
+
+    def admitted(self, draw: Draw) -> AbstractContextManager[object]:
+        process = os.getpid()  # a forked child must not wait for its parent's tasks
+        gate = self._gates.get(process) or self._gates.setdefault(process, Gate(self.clock))
+        return gate.admitted(draw)
 
     def tune(self, device: DeviceInfo, choice: Choice) -> None:
         if device.id not in self._models:

@@ -23,7 +23,7 @@ Options = Callable[[Node], list[Choices]]
 class Performance(Policy):
     """The shortest time for each frame, once everything is compiled. The default."""
 
-    stable = True
+    stable = yields = True
 
     def plan(self, graph: Graph, platform: Machine, costs: Costs, state: State) -> Plan:
         self._look_for_devices(graph, platform, costs, state)

@@ -17,6 +17,12 @@ class Policy(ABC):
     """If true, a plan is kept until the graph, the devices or the costs change."""
     adaptive = True
     """If false, a kept plan also outlasts changes in cost."""
+    revision = 0
+    """A stable policy changes this to be asked again."""
+    yields = False
+    """If true, a choice that exceeds a budget over the schedule is replaced, not just recorded."""
+    tunes_pinned = False
+    """If true, it sets the cores and frequency that a pinned task leaves open."""
 
     @abstractmethod
     def plan(

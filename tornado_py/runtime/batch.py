@@ -63,8 +63,9 @@ class Batch:
         body = context.thread.body
         return Overrides(self._name, policy or (body and body.given_policy) or runtime.policy)
 
-    def _plan(self, overrides: Overrides, runtime: Runtime, own_policy: bool) -> Plan:
-        planner, policy = self._planner, overrides.policy
+    def _plan(self, overrides: Overrides, frame: Frame, own_policy: bool) -> Plan:
+        planner, policy, runtime = self._planner, overrides.policy, frame.runtime
+        planner.limits = frame.warden.limits() if frame.warden else ()
         fresh = planner.is_fresh(policy, runtime)
         if not fresh or self._overridden != overrides.key or not planner.fits(self._recording):
             overrides.check_names(self._jobs, complete=True, own_policy=own_policy)
@@ -82,7 +83,8 @@ class Batch:
         with self._planner.lock:
             self._replay = None
             overrides = self._overrides(policy, runtime)
-            for name, choices in self._plan(overrides, runtime, policy is not None).items():
+            frame = Frame(self._name, runtime, self._planner, overrides.policy)
+            for name, choices in self._plan(overrides, frame, policy is not None).items():
                 job = self._jobs[name]
                 for choice in choices:
                     with suppress(DeviceFaultError):  # the run will report it, and go elsewhere
@@ -95,6 +97,9 @@ class Batch:
         with planner.lock:
             replay = self._replay
             if replay is None or replay.outdated or replay.runtime is not runtime:
+                return None
+            body = context.thread.body
+            if runtime.budget or (body and body.frame.caps):
                 return None
             overrides = self._overrides(policy, runtime)
             if (
@@ -113,13 +118,17 @@ class Batch:
         with self._planner.lock:
             self._replay = None
             overrides = self._overrides(policy, runtime)
-            frame = Frame(self._name, runtime)
-            plan = self._plan(overrides, runtime, policy is not None)
+            frame = Frame(self._name, runtime, self._planner, overrides.policy)
+            plan = self._plan(overrides, frame, policy is not None)
             steps = self._recording.steps
             self._carry_out(plan, frame)
             frame.prepare_in_background(plan, steps)
-            report = frame.finish(self._planner, overrides.policy)
-            if overrides.policy.stable and can_replay(self._jobs, plan, runtime):
+            report = frame.finish()
+            if (
+                overrides.policy.stable
+                and not frame.warden
+                and can_replay(self._jobs, plan, runtime)
+            ):
                 self._replay = Replay(self._name, self._jobs, plan, steps, runtime, self._bind)
                 self._replayed_plan = plan
             return report

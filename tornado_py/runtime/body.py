@@ -47,7 +47,9 @@ class ScheduleBody:
         self._overrides = Overrides(history.name, self.given_policy or runtime.policy, is_schedule)
         self._history = history
         self._recording = Recording(history.name)
-        self.frame: Frame = Frame(history.name, runtime, is_schedule)
+        self.frame: Frame = Frame(
+            history.name, runtime, history.planner, self._overrides.policy, is_schedule
+        )
         self.names = Names()
         self._outgrown = False
         self._is_schedule = is_schedule
@@ -61,6 +63,9 @@ class ScheduleBody:
             if history.setting != setting:  # the recorded calls may be pinned to absent devices
                 history.setting, history.recording = setting, None
                 history.planner.forget()
+            if warden := self.frame.warden:
+                warden.under_way = self._is_schedule and history.recording is not None
+            history.planner.limits = warden.limits() if warden else ()
             # A body whose path varies outgrows every plan, and must not pay for one each time.
             due = history.outgrown and history.planner.can_afford_a_plan()
             if history.recording and (due or not history.planner.is_fresh(policy, runtime)):
@@ -109,7 +114,7 @@ class ScheduleBody:
             try:
                 frame.wait()
             finally:
-                history.report = frame.finish(history.planner, self._overrides.policy)
+                history.report = frame.finish()
         self._remember()
         return result
 

@@ -28,6 +28,7 @@ from tornado_py.runtime.estimates import Estimates
 from tornado_py.runtime.graphs import Step
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.runtime import Runtime
+from tornado_py.runtime.warden import Permit
 
 
 class _TooLargeError(DeviceError):
@@ -38,11 +39,17 @@ class Execution:
     """Without `failover`, a device's fault is an error."""
 
     def __init__(
-        self, job: Job, step: Step, runtime: Runtime, journal: Journal, failover: bool
+        self,
+        job: Job,
+        step: Step,
+        runtime: Runtime,
+        journal: Journal,
+        failover: bool,
+        permit: Permit | None = None,
     ) -> None:
         self._job, self._step, self._journal = job, step, journal
         self._runtime, self._platform = runtime, runtime.platform
-        self._failover = failover
+        self._failover, self._permit = failover, permit
         self._done: list[tuple[Choice, float]] = []  # with the share of the iterations
 
     def run(self, choices: Choices) -> Any:
@@ -91,17 +98,24 @@ class Execution:
                 warnings.warn(message, TornadoWarning, stacklevel=2)
         detail, now = f"task `{journal.task}` ran elsewhere, because {reason}", journal.now()
         journal.events.append(Event("fault", journal.task, choice.device, now, now, 0, detail))
-        return action(self._platform.cpu, Choice(self._platform.cpu.id))
+        cpu = self._platform.cpu
+        return action(cpu, self._permit.fallback() if self._permit else Choice(cpu.id))
 
     def _measured(
         self, device: Device, choice: Choice, share: float, action: Callable[[Journal], Any]
     ) -> Any:
         """Runs a share of the iterations, and tells the cost table how long that took."""
         shared = self._journal
-        own = shared.apart()
-        self._platform.environment.tune(device.info, choice)
+        own, environment = shared.apart(), self._platform.environment
         try:
-            result = action(own)
+            if self._permit:
+                own.draw = self._permit.draw(choice, share)
+                with environment.admitted(own.draw):
+                    environment.tune(device.info, choice)
+                    result = action(own)
+            else:
+                environment.tune(device.info, choice)
+                result = action(own)
         finally:
             if choice.cores or choice.frequency:
                 own.events = [_with_setting(event, choice) for event in own.events]

@@ -13,6 +13,7 @@ from tornado_py.core.graph import Choices, Node
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Event, Report
 from tornado_py.devices.memory import Journal
+from tornado_py.policies.budget import PowerBudget
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context, threads
 from tornado_py.runtime.execution import Execution
@@ -20,6 +21,7 @@ from tornado_py.runtime.graphs import Step
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.planner import Planner
 from tornado_py.runtime.runtime import Runtime
+from tornado_py.runtime.warden import Warden
 
 
 def uses_several_devices(plan: Mapping[str, Choices]) -> bool:
@@ -29,8 +31,20 @@ def uses_several_devices(plan: Mapping[str, Choices]) -> bool:
 class Frame:
     """Runs calls at once or from their devices' queues, and gathers the report."""
 
-    def __init__(self, name: str, runtime: Runtime, is_schedule: bool = True) -> None:
-        self.runtime = runtime
+    def __init__(
+        self,
+        name: str,
+        runtime: Runtime,
+        planner: Planner,
+        policy: Policy,
+        is_schedule: bool = True,
+    ) -> None:
+        self.runtime, self._planner, self._policy = runtime, planner, policy
+        self._nested, outer = context.thread.in_task, context.thread.body
+        self.caps: list[PowerBudget] = outer.frame.caps if outer else []
+        if policy.tunes_pinned and isinstance(policy, PowerBudget):
+            self.caps = [*self.caps, policy]
+        self.warden = self._new_warden() if self.caps or runtime.budget else None
         self._events: list[Event] = []
         self._start = runtime.now
         self.report = Report(name, events=self._events, start=self._start, gauge=runtime)
@@ -39,6 +53,9 @@ class Frame:
         self._cancelled = threading.Event()
         self._pending: dict[str, Future[None]] = {}
         self._failures: dict[int, Exception] = {}  # by position in the program
+
+    def _new_warden(self) -> Warden:
+        return Warden(self.runtime, self._planner, self._policy, self.caps, self._nested)
 
     def journal(self, task: str, node: Node | None = None) -> Journal:
         epoch, clock = self.runtime.epoch, self.runtime.environment.clock
@@ -56,11 +73,16 @@ class Frame:
         self._finishes.clear()
 
     def _issue(self, job: Job, step: Step, choices: Choices) -> Any:
-        name = step.node.name
+        name, permit = step.node.name, None
+        if self.warden or self.runtime.budget:  # which another thread may just have set
+            self.warden = self.warden or self._new_warden()
+            ahead = max(self._finishes.values(), default=0) - self.runtime.environment.clock()
+            choices, permit = self.warden.admit(step, choices, ahead)
         self.report.plan[name] = choices
         # A lone call that is pinned to a device is meant for that device or none.
         failover = self._is_schedule or not step.node.pinned
-        execution = Execution(job, step, self.runtime, self.journal(name, step.node), failover)
+        journal = self.journal(name, step.node)
+        execution = Execution(job, step, self.runtime, journal, failover, permit)
         try:
             value = execution.run(choices)
         except Exception as error:
@@ -124,18 +146,21 @@ class Frame:
         """Adds what a schedule did that this one called."""
         names = {name: rename(name.partition("#")[0]) for name in inner.plan}
         self.report.plan.update({names[name]: choices for name, choices in inner.plan.items()})
+        self.report.over_budget |= inner.over_budget
         self.report.inner_plans |= inner.inner_plans | {inner.name: inner.plan}
         self.report.values.update({names[name]: value for name, value in inner.values.items()})
         self._events += [
             event._replace(name=names.get(event.name, event.name)) for event in inner.events
         ]
 
-    def finish(self, planner: Planner, policy: Policy) -> Report:
+    def finish(self) -> Report:
         report = self.report
         report.seconds = self.runtime.now - self._start
         report.bytes_moved = sum([event.bytes for event in self._events])
         compiling = sum([event.seconds for event in self._events if event.kind == "compile"])
-        conclude(report, report.seconds - compiling, self.runtime, planner, policy)
+        if self.warden:
+            self.warden.close(report)
+        conclude(report, report.seconds - compiling, self.runtime, self._planner, self._policy)
         return report
 
     def prepare_in_background(self, plan: Plan, steps: Mapping[str, Step]) -> None:

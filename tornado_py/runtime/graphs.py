@@ -49,7 +49,7 @@ class Recording:
     """A graph that grows call by call. `known` are uses whose plain ndarrays may recur."""
 
     def __init__(self, name: str, known: list[Use] | None = None) -> None:
-        self.name = name
+        self.name, self._in_order = name, known is None
         self.steps: dict[str, Step] = {}
         self._buffers: list[Buffer] = []
         self._numbers: dict[Hashable, int] = {}
@@ -126,12 +126,11 @@ class Recording:
         return step
 
     def graph(self) -> Graph:
-        return Graph(
-            self.name, tuple(step.node for step in self.steps.values()), tuple(self._buffers)
-        )
+        nodes = tuple([step.node for step in self.steps.values()])
+        return Graph(self.name, nodes, tuple(self._buffers), self._in_order)
 
     def alone(self, step: Step) -> Graph:
-        return Graph(self.name, (replace(step.node, after=()),), tuple(self._buffers))
+        return Graph(self.name, (replace(step.node, after=()),), tuple(self._buffers), whole=False)
 
 
 def _describe(storage: Storage) -> Buffer:

@@ -13,13 +13,25 @@ from tornado_py.core.errors import DeviceError, TornadoWarning, unknown_name
 from tornado_py.core.graph import Choice, Choices
 from tornado_py.core.hardware import CPU
 from tornado_py.core.placement_file import ANY, Directions, read_placement
+from tornado_py.policies.baselines import Eft, Etf, Met, Ondemand
+from tornado_py.policies.big_little import BigLittle
+from tornado_py.policies.energy import Energy
 from tornado_py.policies.fixed import FixedTable
 from tornado_py.policies.performance import Latency, Performance
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime.definitions import all_definitions
 from tornado_py.runtime.jobs import HostCode, Job
 
-POLICIES: dict[str, Callable[..., Policy]] = {"performance": Performance, "latency": Latency}
+POLICIES: dict[str, Callable[..., Policy]] = {
+    "performance": Performance,
+    "latency": Latency,
+    "energy": Energy,
+    "biglittle": BigLittle,
+    "ondemand": Ondemand,
+    "met": Met,
+    "eft": Eft,
+    "etf": Etf,
+}
 DEVICE_VARIABLE, FILE_VARIABLE = "TORNADO_PY_DEVICE", "TORNADO_PY_PLACEMENT"
 DEFAULT_POLICY = Performance()
 

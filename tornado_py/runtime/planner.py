@@ -12,6 +12,7 @@ from numbers import Real
 from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.graph import Choices, Graph
 from tornado_py.core.hardware import CPU
+from tornado_py.core.limits import Limit
 from tornado_py.core.plan import Plan, State
 from tornado_py.devices.platform import Platform
 from tornado_py.policies.policy import Policy
@@ -49,11 +50,13 @@ def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
                     f"the frequency of `{device.id}` cannot be set. "
                     "Where the system allows it, tp.Platform.detect(set_frequencies=True) does"
                 )
-            if not (isinstance(mhz, Real) and steps[0] <= mhz <= steps[-1]):
+            if mhz not in steps and not (isinstance(mhz, Real) and steps[0] <= mhz <= steps[-1]):
                 raise reject(
                     f"`{device.id}` runs at {steps[0]:g} to {steps[-1]:g} MHz, not {mhz!r}"
                 )
-        found.append(replace(choice, device=device.id))
+        found.append(choice if choice.device == device.id else replace(choice, device=device.id))
+    if len(found) == 1 and found[0].share is None:
+        return (found[0],)
     if len({choice.device for choice in found}) < len(found):
         raise reject("a device is named twice")
     shares = [choice.share for choice in found if choice.share is not None]
@@ -69,6 +72,8 @@ def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
 
 def _in_order(graph: Graph, wishes: Mapping[str, Choices]) -> list[str]:
     """As near to the plan's order as the dependences allow."""
+    if list(wishes) == (names := [node.name for node in graph.nodes]):
+        return names
     priority = {name: k for k, name in enumerate(wishes)}
     waiting = {node.name: len(node.after) for node in graph.nodes}
     followers: dict[str, list[str]] = {name: [] for name in waiting}
@@ -107,6 +112,7 @@ class Planner:
         self.frames = 0
         self.busy_seconds = 0.0
         self.agreement = Agreement()
+        self.limits: tuple[Limit, ...] = ()  # as the latest run began
         self._policy: Policy | None = None
         self._conditions: Hashable = None
         self._costs_version = self._major_version = self._planned_at = 0
@@ -119,7 +125,24 @@ class Planner:
     def _current_conditions(self, policy: Policy, runtime: Runtime) -> Hashable:
         platform = runtime.platform
         age = policy.adaptive and int(self.busy_seconds).bit_length()
-        return policy, platform, platform.version, age
+        limits = self.limits and (self.limits, runtime.power_scale.value)
+        return policy, platform, platform.version, age, limits, policy.revision
+
+    def state(self, runtime: Runtime, previous: Mapping[str, Choices] | None = None) -> State:
+        platform = runtime.platform
+        # A first run corrects what was guessed of a task, though the cost table ignores it.
+        age = runtime.has_run, int(runtime.now).bit_length()
+        return State(
+            runtime.now,
+            self.frames,
+            self.busy_seconds,
+            previous or {},
+            runtime.idle_seconds,
+            platform,
+            self.limits,
+            runtime.power_scale.value,
+            (runtime.costs, runtime.costs.version, platform.version, age),
+        )
 
     def fits(self, recording: Recording) -> bool:
         """Whether the plan is for these tasks, and its order keeps their dependences."""
@@ -146,7 +169,7 @@ class Planner:
             or self._costs_version == runtime.costs.version
             or self.frames - self._planned_at < min(_PATIENCE, self._planned_at)
             or (self._major_version == runtime.costs.major_version and not self.can_afford_a_plan())
-            or len(runtime.platform.ready_devices) == 1
+            or (len(runtime.platform.ready_devices) == 1 and not policy.tunes_pinned)
         )
 
     def replan(self, recording: Recording, policy: Policy, runtime: Runtime) -> None:
@@ -166,7 +189,7 @@ class Planner:
     ) -> Choices:
         """For the only call in the graph, which the agreement does not cover."""
         name = step.node.name
-        if step.node.pinned:
+        if step.node.pinned and not policy.tunes_pinned:
             choices = checked(step, step.node.pinned, runtime.platform)
         else:
             choices = self._ask(graph, {name: step}, policy, runtime, whole=False)[name]
@@ -180,9 +203,7 @@ class Planner:
         platform, names = runtime.platform, [node.name for node in graph.nodes]
         old = self.agreement if type(self._policy) is type(policy) else Agreement()
         previous = {name: old.plan[name] for name in names if old.covers(steps[name])}
-        state = State(
-            runtime.now, self.frames, self.busy_seconds, previous, runtime.idle_seconds, platform
-        )
+        state = self.state(runtime, previous)
         answer = policy.plan(graph, platform, Estimates(steps, platform, runtime.costs), state)
         if not isinstance(answer, Mapping):
             raise DeviceError(
@@ -194,8 +215,10 @@ class Planner:
                 raise unknown_name(f"task in the graph for {policy}'s", name, names)
         plan = {}
         for name in _in_order(graph, wishes):
-            choices = steps[name].node.pinned or wishes.get(name)
+            choices = wishes.get(name)
+            if pinned := steps[name].node.pinned:
+                choices = choices if policy.tunes_pinned and choices else pinned
             if not choices:
                 raise DeviceError(f"{policy} gave task `{name}` no device")
             plan[name] = checked(steps[name], choices, platform)
-        return Plan(plan, wishes.prepare)
+        return Plan.of(plan, wishes.prepare)

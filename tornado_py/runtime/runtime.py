@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from tornado_py.core.power import Energy
 from tornado_py.core.report import Event, Report
 from tornado_py.devices.platform import Platform, PlatformLike
+from tornado_py.policies.budget import PowerBudget
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
 from tornado_py.runtime.cost_table import CostTable, shared_table
+from tornado_py.runtime.warden import PowerScale
 
 KEPT_EVENTS = 10_000
 
@@ -57,6 +60,7 @@ class Runtime:
         self.costs = CostTable() if self.platform.is_simulated else shared_table()
         self.epoch = environment.clock()
         self.idle_seconds = 0.0
+        self.power_scale = PowerScale()
         self._total = Report("runtime", gauge=self)
         self._open: list[ExitStack] = []
         self._entered_at: float | None = None
@@ -76,6 +80,17 @@ class Runtime:
     def policy(self, policy: Policy | None) -> None:
         require_policy(policy)
         self._policy = policy
+        self.budget = policy if isinstance(policy, PowerBudget) else None
+
+    @cached_property
+    def refitter(self) -> Policy:
+        """Chooses anew for a task that another policy placed beyond the limits in force."""
+        return PowerBudget(lambda state: math.inf)
+
+    @property
+    def has_run(self) -> bool:
+        """Whether any schedule has finished under it."""
+        return bool(self._total.plan)
 
     @property
     def now(self) -> float:
@@ -115,6 +130,8 @@ class Runtime:
         with self._lock:
             self._total.seconds += report.seconds
             self._total.bytes_moved += report.bytes_moved
+            if report.over_budget:
+                self._total.over_budget = True
             if len(self._total.plan) > KEPT_EVENTS:
                 self._total.plan.clear()
             self._total.plan.update(report.plan)

@@ -52,7 +52,8 @@ class Unit(Section):
     def domain(self, id: str) -> Domain:
         points = tuple(OperatingPoint(*point) for point in self.points)
         cores = getattr(self, "cores", 1)
-        return Domain(id, cores, points, self.idle_watts, self.shared_coefficient, self.coefficient)
+        power = self.idle_watts, self.shared_coefficient, self.coefficient
+        return Domain(id, cores, points, *power, self.switch_seconds)
 
 
 class Cluster(Unit):

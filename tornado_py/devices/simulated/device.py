@@ -221,6 +221,9 @@ class SimulatedDevice(Device):
                 *(finishes.get(name, 0) for name in (journal.node.after if journal.node else ())),
                 *(simulation.free_at[name] for name in held),
             )
+            if draw := journal.draw:
+                start = simulation.ledger.earliest(draw, start)
+            admitted, earlier = start, len(journal.events)
             run = self._run(subject, choice, simulation.caps(start))
             first = run.parts[0]
             note = partial(self._note, journal)
@@ -238,6 +241,11 @@ class SimulatedDevice(Device):
                 cores=round(sum(part.cores for part in run.parts)),
                 frequency=first.point.mhz,
             )
+            if draw:
+                ledger, end = simulation.ledger, start + seconds
+                joules = sum(e.seconds * (e.watts or 0) for e in journal.events[earlier:])
+                ledger.holds.append((admitted, end, draw.watts, draw.allowance.peak))
+                ledger.record(admitted, end, joules / draw.scale, simulation.clock())
             simulation.free_at.update(dict.fromkeys(held, start + seconds))
             finishes[journal.task] = max(finishes.get(journal.task, 0), start + seconds)
 

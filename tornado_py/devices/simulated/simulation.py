@@ -11,6 +11,7 @@ from tornado_py.core.hardware import DeviceInfo
 from tornado_py.core.power import Conditions, Domain, Energy, PowerModel
 from tornado_py.core.report import Event
 from tornado_py.devices.environment import Environment, joules_by_task
+from tornado_py.devices.ledger import Ledger
 from tornado_py.devices.simulated.board import Board
 from tornado_py.power.trace import Trace
 
@@ -41,6 +42,7 @@ class Simulation(Environment):
         self._domains = [unit.domain(id) for id, unit in board.units.items()]
         self._trace = Trace(0.0)
         self._bookings: list[Booking] = []
+        self.ledger = Ledger()
         self.free_at = dict.fromkeys(board.units, 0.0)
         self.frequencies = {domain.name: domain.point().mhz for domain in self._domains}
         thermal = board.thermal

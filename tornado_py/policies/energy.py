@@ -1,0 +1,99 @@
+"""Policies that spend the fewest joules."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict, deque
+from functools import partial
+
+from tornado_py.core.graph import Graph
+from tornado_py.core.limits import Allowance, positive
+from tornado_py.core.plan import Machine
+from tornado_py.core.report import Report
+from tornado_py.policies.menus import Menu, Option
+from tornado_py.policies.packing import Packing, dependences, fastest, pack
+from tornado_py.policies.tuning import PRICES, Tuning, trade_offs
+
+_OVERLAPS = (1, 0.5, 0.25)  # the share of the idle power that falls to a task beside others
+_RECENT = 8  # frames
+_MARGIN = 1.02
+_RELAXED = 0.95  # frames must be this much faster than allowed for before the plan slows down
+
+
+class Energy(Tuning):
+    """The fewest joules for each run, with the idle power for as long as it lasts."""
+
+    def choose(
+        self, graph: Graph, menus: list[Menu], allowance: Allowance, platform: Machine
+    ) -> Packing:
+        idle = platform.idle_watts
+        plans = trade_offs(graph, menus, allowance, [idle * share for share in _OVERLAPS])
+        return min(plans, key=lambda plan: plan.joules + idle * plan.finish)
+
+
+class Deadline(Tuning):
+    """The fewest joules over a period of `seconds` in which each run ends.
+
+    It does not sleep; `Runtime.idle` does. `misses` counts the runs that were late.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self.seconds = positive("seconds", seconds)
+        self.misses = 0
+        # By schedule: the planned time, and by what factors real runs have exceeded theirs.
+        self._planned: dict[str, float] = {}
+        self._ratios: dict[str, deque[float]] = defaultdict(partial(deque, maxlen=_RECENT))
+        self._stretch: dict[str, float] = {}
+
+    def choose(
+        self, graph: Graph, menus: list[Menu], allowance: Allowance, platform: Machine
+    ) -> Packing:
+        # The idle energy of a period is the same for every plan that meets it.
+        period = self.seconds / self._stretch.get(graph.name, _MARGIN)
+        plans = list(trade_offs(graph, menus, allowance, list(PRICES)))
+        if not allowance.means:
+            plans.append(fastest(graph, menus, allowance.peak))
+        timely = [plan for plan in plans if plan.finish <= period]
+        if not (timely and graph.whole):  # a call that was not foreseen has no time set aside
+            best = min(plans, key=lambda plan: plan.finish)
+        else:
+            best = _use_slack(graph, menus, allowance, min(timely, key=lambda p: p.joules), period)
+        if graph.whole:
+            self._planned[graph.name] = best.finish
+        return best
+
+    def observe(self, report: Report) -> None:
+        report.missed_deadline = report.seconds > self.seconds
+        self.misses += report.missed_deadline
+        planned = self._planned.get(report.name)
+        if not planned or any(event.kind == "compile" for event in report.events):
+            return
+        ratios, stretch = self._ratios[report.name], self._stretch.get(report.name, _MARGIN)
+        ratios.append(report.seconds / planned)
+        wanted = max(max(ratios) * _MARGIN, 1e-3)
+        relaxed = len(ratios) == _RECENT and wanted < _RELAXED * stretch
+        if max(ratios) > stretch or relaxed:
+            self._stretch[report.name] = wanted
+            self.revision += 1
+
+    def __repr__(self) -> str:
+        return f"Deadline(seconds={self.seconds:g})"
+
+
+def _use_slack(
+    graph: Graph, menus: list[Menu], allowance: Allowance, plan: Packing, period: float
+) -> Packing:
+    """Gives the time that is left to the tasks that save most with it, costliest first."""
+    chosen: list[Option] = [plan.chosen[task] for task in range(len(menus))]
+    slack = period - plan.finish
+    for task in sorted(range(len(menus)), key=lambda task: -chosen[task].joules):
+        menu, old = menus[task], chosen[task]
+        fits = allowance.admits(menu.watts, menu.seconds) & (menu.seconds <= old.seconds + slack)
+        joules = menu.joules.copy()
+        joules[~fits] = math.inf
+        if joules.min() < old.joules:
+            chosen[task] = menu.options[int(joules.argmin())]
+            slack -= chosen[task].seconds - old.seconds
+    slower = pack(dependences(graph), zip(chosen), allowance.peak)
+    return slower if slower.finish <= period else plan
