@@ -4,16 +4,12 @@ import json
 
 import numpy as np
 import pytest
-import typer
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from typer.testing import CliRunner
 
 from tornado_py.apps.features import Tracker, open_images
-from tornado_py.cli.features import features
-
-app = typer.Typer()
-app.command()(features)
+from tornado_py.cli import app
 
 SENSOR = """T_BS:
   data: [0, -1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]
@@ -27,7 +23,9 @@ EPOCH = 1403638544227829504
 
 
 def run(*arguments):
-    result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
+    result = CliRunner().invoke(
+        app, ["features", *[*map(str, arguments), "--json"]], catch_exceptions=False
+    )
     summary = json.loads(result.stdout)
     assert result.exit_code == ("error" in summary)
     return summary

@@ -5,15 +5,11 @@ import math
 
 import numpy as np
 import pytest
-import typer
 from PIL import Image
 from typer.testing import CliRunner
 
 from tornado_py.apps.planner import read_map
-from tornado_py.cli.plan import plan
-
-app = typer.Typer()
-app.command()(plan)
+from tornado_py.cli import app
 
 MAP = "type octile\nheight 3\nwidth 5\nmap\n.@.T.\n.@.O.\n...@.\n"
 YAML = """image: my floor.{}
@@ -28,7 +24,7 @@ FLOOR = np.array([[254, 254, 254], [254, 205, 254], [254, 0, 254]], np.uint8)  #
 
 def run(path, start, goal, *options):
     arguments = [path, "--start", start, "--goal", goal, "--json", *options]
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(app, ["plan", *list(map(str, arguments))], catch_exceptions=False)
     summary = json.loads(result.stdout)
     assert result.exit_code == ("error" in summary)
     return summary

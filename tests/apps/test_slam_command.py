@@ -4,21 +4,18 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-import typer
 from evo.tools.file_interface import read_tum_trajectory_file
 from PIL import Image
 from typer.testing import CliRunner
 
 from tornado_py.apps.kfusion import Config
-from tornado_py.cli.slam import slam
+from tornado_py.cli import app
 
 INTRINSICS = ("--intrinsics", "130,130,79.5,59.5")
 
 
 def run(*arguments):
-    app = typer.Typer()
-    app.command()(slam)
-    words = ["--volume-resolution", "128", *map(str, arguments)]
+    words = ["slam", "--volume-resolution", "128", *map(str, arguments)]
     return CliRunner().invoke(app, words, catch_exceptions=False)
 
 

@@ -155,6 +155,16 @@ def test_arrays_made_in_a_time_loop_are_freed():
     assert peak < 4 * a.nbytes
 
 
+def test_a_returned_array_is_never_reused(device):
+    @tp.task(device=device)
+    def either(a, first):
+        x, y = a + 1, a + 2
+        return x if first else y
+
+    results = [either(np.full(2000, 10.0 * k), k % 2) for k in range(4)]
+    assert [result[5] for result in results] == [2, 11, 22, 31]
+
+
 def test_new_and_returned_arrays(device):
     def make(a, n):
         mask = np.ones((n, 2), dtype=np.bool_)

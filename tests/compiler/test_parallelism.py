@@ -140,6 +140,19 @@ def test_a_counter_that_is_taken_apart(device):
     check(task, device, RNG.random((9, 31)))
 
 
+def test_offsets_that_are_read_inside_the_loop(device):
+    def paste(tiles, corners, out):
+        for n in range(len(tiles)):
+            for x in range(tiles.shape[1]):
+                out[corners[n, 0], corners[n, 1] + x] = tiles[n, x]
+
+    task, tiles = tp.task(paste), RNG.random((3, 40))
+    corners = np.array([[0, 5], [1, -45], [2, -20]])
+    check(task, device, tiles, corners, np.zeros((3, 60)))
+    check(task, device, tiles[:, :0], corners[:0], np.zeros((3, 60)))
+    assert "vectorised" in task.explain(tiles, corners, np.zeros((3, 60)))
+
+
 def test_only_prange_is_trusted_with_indices_from_data(device):
     def with_range(where, out):
         for i in range(len(where)):

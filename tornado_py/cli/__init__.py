@@ -5,6 +5,8 @@ import typer
 from tornado_py.cli import cache
 from tornado_py.cli.calibrate import calibrate
 from tornado_py.cli.devices import devices
+from tornado_py.cli.features import features
+from tornado_py.cli.plan import plan
 from tornado_py.cli.slam import slam
 
 app = typer.Typer(
@@ -14,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(slam)
+app.command()(features)
+app.command()(plan)
 app.command()(devices)
 app.command()(calibrate)
 app.add_typer(cache.app, name="cache")

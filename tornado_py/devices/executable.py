@@ -26,6 +26,7 @@ from tornado_py.jit.ops import TWIN_LIMIT
 from tornado_py.jit.program import ArraySlot, NDArray, Program, ScalarSlot, Slot, TupleSlot
 
 _HEADER = struct.Struct(f"={frame.WARNED + 1}q")
+_LARGEST_SPARE = 2**25  # bytes
 _warning_registries: dict[str, dict[Any, Any]] = defaultdict(dict)
 
 
@@ -34,7 +35,8 @@ class Host:
 
     def __init__(self, executable: Executable, journal: Journal) -> None:
         self.journal = journal
-        self._requests = executable.module.requests
+        self._requests, self._spares = executable.module.requests, executable.spares
+        self._returned: set[int] = set()
         self.allocations: dict[int, tuple[int, NDArray]] = {}  # by address, with their request
 
     def __call__(self, number: int, address: int) -> None:
@@ -55,15 +57,20 @@ class Host:
         for address, (origin, _) in list(self.allocations.items()):
             if origin == number and address not in in_use:
                 self.release(address)
-        array = np.empty(max(count, 1), element.dtype)
+        array = self._spares.pop(number, None)
+        if array is None or len(array) != max(count, 1):
+            array = np.empty(max(count, 1), element.dtype)
         words[0] = address_of(array)
         self.allocations[words[0]] = number, array
 
     def release(self, address: int) -> None:
-        del self.allocations[address]
+        number, array = self.allocations.pop(address)
+        if array.nbytes <= _LARGEST_SPARE and address not in self._returned:
+            self._spares[number] = array
 
     def collect(self, address: int) -> None:
         """Makes an array that is being returned readable on the host."""
+        self._returned.add(address)
 
 
 class Executable:
@@ -77,13 +84,17 @@ class Executable:
         self._enter_bound = make_entry(
             replace(program, bindings=[]), code.address("main"), owner=code
         )
+        self.spares: dict[int, NDArray] = {}  # scratch arrays, since fresh pages are slow to touch
         self._results = frame.word_layout([value.type for value in program.body.yields])
 
     def run(self, args: tuple[Any, ...], host: Host, pool: int = 0) -> Any:
         outcome = self._enter_bound(args, host, pool)
         if outcome is NotImplemented:
             raise TornadoError(f"the arguments of `{self.program.name}` changed during its call")
-        return None if outcome is None else self.read(outcome, args, host)
+        result = None if outcome is None else self.read(outcome, args, host)
+        for address in list(host.allocations):
+            host.release(address)
+        return result
 
     def read(self, words: bytes, args: tuple[Any, ...], host: Host | None) -> Any:
         sites = self.module.sites

@@ -16,6 +16,7 @@ from tornado_py.jit.frontend.translate import translate
 from tornado_py.jit.passes.dead_code import remove_dead_code
 from tornado_py.jit.passes.expand import expand_operations
 from tornado_py.jit.passes.hoist_checks import hoist_checks
+from tornado_py.jit.passes.hoist_offsets import hoist_offsets
 from tornado_py.jit.passes.offload import offload
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
@@ -58,6 +59,7 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
         demote_python_floats(program)
     program = find_updates(program)  # first, while each load still has just its own uses
     program = unroll_loops(program)
+    program = hoist_offsets(program)
     program = promote_updates(program)  # unrolling has made the indices of small arrays constant
     return find_parallel_loops(program)
 

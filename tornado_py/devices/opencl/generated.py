@@ -121,6 +121,7 @@ class _Launcher(Host):
         del self._uses[address]
 
     def collect(self, address: int) -> None:
+        super().collect(address)
         storage = self._uses[address][0].storage
         assert storage
         storage.to_host(self.journal)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from tornado_py.jit.ir import FALSE, Loop, Value, constant
-from tornado_py.jit.passes.costs import block_cost, fixed_trips
+from tornado_py.jit.ir import FALSE, Block, Loop, Value, constant
+from tornado_py.jit.ops import OPS
+from tornado_py.jit.passes.costs import fixed_trips, node_cost
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.program import Program
 
@@ -21,6 +22,32 @@ def _trips(loop: Loop) -> int:
     return loop.most_trips if fixed is None else fixed
 
 
+def _remaining_cost(block: Block, known: set[Value]) -> float:
+    """The cost of what is left once the values in `known` are constants."""
+
+    def is_known(value: Value) -> bool:
+        return value.const is not None or value in known
+
+    total = 0.0
+    for node in block.nodes:
+        if node.op == "loop":
+            loop = Loop(node)
+            known.update([loop.counter] * (is_known(loop.start) and is_known(loop.stop)))
+            total += _trips(loop) * (
+                _remaining_cost(loop.body, known) + (loop.counter not in known)
+            )
+            continue
+        inner = [_remaining_cost(part, known) for part in node.blocks]
+        decided = node.op in ("if", "select", "check") and is_known(node.args[0])
+        total += max(inner, default=0) if decided else sum(inner)
+        sources = [*node.args, *(value for part in node.blocks for value in part.yields)]
+        if (node.op in OPS or node.op == "if") and all(map(is_known, sources)):
+            known.update(node.results)
+        elif not decided:
+            total += node_cost(node)
+    return total
+
+
 def _indexes_small_array(loop: Loop) -> bool:
     return any(
         node.op == "update" or (node.op in ("load", "store") and node.args[0].op == "alloc")
@@ -35,7 +62,7 @@ class _Unroller(Rewriter):
         if trips is None or trips > _MOST_TRIPS or loop.leave is not FALSE:
             return super().loop(loop, args)
         budget = _BUDGET_FOR_SMALL_ARRAYS if _indexes_small_array(loop) else _BUDGET
-        if trips > 1 and trips * block_cost(loop.body, _trips) > budget:
+        if trips > 1 and trips * _remaining_cost(loop.body, {loop.counter}) > budget:
             return super().loop(loop, args)
         self.program.notes.append((loop.node.where, "unrolled"))
         for step in range(trips):

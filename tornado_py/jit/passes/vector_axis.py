@@ -60,6 +60,11 @@ def _bits(value: Value) -> int:
     return narrowest(value.type, value.range, 16).bits if value.type.is_integer else value.type.bits
 
 
+def _is_wasteful(trips: int, lanes: int) -> bool:
+    """Whether a loop is too short for these many lanes, or leaves a third of them idle."""
+    return trips < lanes or 3 * (-trips % lanes) > trips + -trips % lanes
+
+
 class _Estimate:
     def __init__(self, loop: Loop, target: Target) -> None:
         self._target = target
@@ -93,7 +98,7 @@ class _Estimate:
         elif chains and len(values) <= _LIGHT_BODY and bits > 16 and not diverges:
             registers = 4  # short dependent chains need more work in flight
         count = min(registers * self._target.vector_bits // bits, 64)
-        while count > loop.most_trips and count * bits > self._target.vector_bits:
+        while count * bits > self._target.vector_bits and _is_wasteful(loop.most_trips, count):
             count //= 2
         return count, bits
 

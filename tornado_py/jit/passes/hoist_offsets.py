@@ -1,0 +1,74 @@
+"""Moves loads of integers that stay the same out of their loops.
+
+An index such as `corner[0] + x` is then affine, and can be analysed like any other.
+"""
+
+from __future__ import annotations
+
+from tornado_py.jit.ir import FALSE, WRITE_OPS, Address, Loop, Node, Value, undefined
+from tornado_py.jit.ops import OPS
+from tornado_py.jit.passes.rewrite import Rewriter
+from tornado_py.jit.program import Program
+
+
+def hoist_offsets(program: Program) -> Program:
+    return _Hoister(program).run()
+
+
+class _Hoister(Rewriter):
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._hoisted: set[Node] = set()
+
+    def visit(self, node: Node) -> None:
+        if node not in self._hoisted:
+            super().visit(node)
+
+    def _invariant_prefix(self, loop: Loop) -> list[Node]:
+        """The loads, with the checks and arithmetic before them that do not vary either."""
+        written = {node.args[0] for node in loop.body.walk() if node.op in WRITE_OPS}
+        found: list[Node] = []
+        guarded = False  # by a check that stays behind, which may have made others needless
+        fixed: set[Value] = set()
+        wanted = 0
+        for node in loop.body.nodes:
+            if any(loop.body.defines(arg) and arg not in fixed for arg in node.args):
+                guarded |= node.op == "check"
+                continue
+            if node.op == "load" and node.result.type.is_integer:
+                if guarded and not _has_own_checks(node, found):
+                    continue
+                if any(self.program.aliasing.may_alias(node.args[0], other) for other in written):
+                    continue
+                wanted = len(found) + 1
+            elif not (node.op in OPS or (node.op == "check" and node.args[0] is not FALSE)):
+                continue
+            found.append(node)
+            fixed.update(node.results)
+        return found[:wanted]
+
+    def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
+        b, nodes = self.b, self._invariant_prefix(loop)
+        if nodes:
+            runs = b.op("lt", args[0], args[1])
+            then, otherwise = b.branch(runs, True), b.branch(runs, False)
+            results = [result for node in nodes for result in node.results]
+            with b.inside(then):
+                for node in nodes:
+                    self.visit(node)
+                b.yields(self.each(results))
+            otherwise.block.yields = [undefined(result.type) for result in results]
+            self.copies.update(zip(results, b.join(runs, then, otherwise), strict=True))
+            self._hoisted.update(nodes)
+        return super().loop(loop, args)
+
+
+def _has_own_checks(load: Node, before: list[Node]) -> bool:
+    checked = {
+        tuple(n.args[0].args) for n in before if n.op == "check" and n.args[0].op == "inside"
+    }
+    address = Address.of(load)
+    return all(
+        (index, size) in checked or (index.range[0] >= 0 and index.range[1] < size.range[0])
+        for index, size in zip(address.indices, address.sizes, strict=True)
+    )
