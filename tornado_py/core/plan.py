@@ -105,17 +105,16 @@ class Costs(Protocol):
     ) -> float:
         """What the task is expected to add to the idle power while it runs."""
 
+    def most_watts(
+        self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
+    ) -> float:
+        """What a budget sets aside for the task: enough for any data that it may be given."""
+
     def compile_seconds(self, task: Node, device: str) -> float:
         """Zero once the task is ready to run there."""
 
     def transfer_seconds(self, size: int, source: str, target: str) -> float:
         """For `size` bytes between two memories."""
-
-
-def most_watts(task: Node, choice: Choice, platform: Machine, costs: Costs) -> float:
-    """What a budget sets aside for a task: enough for any data that it may be given."""
-    bound = platform.power(choice.device).watts(choice.cores, choice.frequency)
-    return max(bound, costs.watts(task, choice.device, choice.cores, choice.frequency))
 
 
 @dataclass(frozen=True)

@@ -67,10 +67,13 @@ class PowerModel:
         steps = self.frequencies
         return steps[-1] / max((step for step in steps if step <= frequency), default=steps[0])
 
-    def watts(self, cores: int | None = None, frequency: float | None = None) -> float:
-        """The most that any task adds to the idle power."""
+    def watts(
+        self, cores: int | None = None, frequency: float | None = None, occupancy: float = 1
+    ) -> float:
+        """The most that any task adds to the idle power, if it fills this share of the logic."""
         parts = engaged(self.domains, cores)
-        return self.memory_watts + sum(d.watts(count, d.point(frequency)) for d, count in parts)
+        logic = sum(d.watts(count * occupancy, d.point(frequency)) for d, count in parts)
+        return self.memory_watts + logic
 
 
 def roofline(computing: float, memory: float) -> float:
@@ -83,6 +86,7 @@ class Demand(NamedTuple):
 
     seconds: float
     watts: float  # above idle
+    occupancy: float = 1  # the share of the device's logic that it can use, whatever its data
 
 
 @dataclass(frozen=True)

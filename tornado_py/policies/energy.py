@@ -64,6 +64,7 @@ class Deadline(Tuning):
         return best
 
     def observe(self, report: Report) -> None:
+        super().observe(report)
         report.missed_deadline = report.seconds > self.seconds
         self.misses += report.missed_deadline
         planned = self._planned.get(report.name)

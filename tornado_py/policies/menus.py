@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,13 +15,17 @@ from numpy.typing import NDArray
 
 from tornado_py.core.graph import HOST, Choice, Choices, Graph, Node
 from tornado_py.core.hardware import CPU, DeviceInfo
-from tornado_py.core.plan import Costs, Machine, State, most_watts
+from tornado_py.core.plan import Costs, Machine, State
 from tornado_py.core.power import engaged
+from tornado_py.core.report import Report
 from tornado_py.policies.timeline import HANDOVER_SECONDS
 
 _EVERY_COUNT = 12  # of more cores, only some counts are tried
 _STEPS_PER_DOUBLING = 8  # times closer than this share a menu
 _REMEMBERED = 2048
+_UNEVEN = 1.2  # the longest part of a split over the shortest
+_ERRATIC = 2.0  # the same, at which a task that was already rebalanced is no longer split
+_LESSONS = 8  # for each task, since noise would otherwise refill its menu for ever
 _WORTH_A_DRIVER = 2.0  # seconds of work
 
 
@@ -75,12 +80,39 @@ class Menus:
         self._by_call: dict[Hashable, Menu] = {}
         self._by_cost: dict[Hashable, Menu] = {}
         self._units: dict[object, int] = {}
+        self._lags: dict[str, dict[str, float]] = {}  # of a task's part on a device, by experience
+        self._lessons: Counter[str] = Counter()
+        self._erratic: set[str] = set()
+
+    def learn(self, report: Report) -> bool:
+        """Rebalances splits whose parts did not end together. Says whether there were any."""
+        splits = {name: choices for name, choices in report.plan.items() if len(choices) > 1}
+        spent: dict[tuple[str, str], float] = defaultdict(float)
+        for event in report.events if splits else ():
+            spent[event.name, event.device] += event.seconds * (event.kind == "task")
+        learnt = False
+        for name, choices in splits.items():
+            times = [spent[name, choice.device] for choice in choices]
+            if self._lessons[name] and 0 < _ERRATIC * min(times) < max(times):
+                # Its work sits in few iterations, or moves, so that no shares are right.
+                if name not in self._erratic:
+                    self._erratic.add(name)
+                    self._by_call, learnt = {}, True
+            elif 0 < _UNEVEN * min(times) < max(times) and self._lessons[name] < _LESSONS:
+                self._lessons[name] += 1
+                balanced = 1 / sum((c.share or 1) / t for c, t in zip(choices, times, strict=True))
+                lags = self._lags.setdefault(name, {})
+                for choice, time in zip(choices, times, strict=True):
+                    lags[choice.device] = lags.get(choice.device, 1) * time / balanced
+                self._by_call, learnt = {}, True
+        return learnt
 
     def of(self, graph: Graph, platform: Machine, costs: Costs, state: State) -> list[Menu]:
         if state.busy_seconds > _WORTH_A_DRIVER:
             platform.discover()
         if platform is not self._platform or len(self._by_cost) > _REMEMBERED:
             self._platform, self._by_cost, self._by_call = platform, {}, {}
+            self._lags, self._lessons, self._erratic = {}, Counter(), set()
         if state.revision is None or state.revision != self._revision:
             self._revision, self._by_call = state.revision, {}
         known, menus = self._by_call, []
@@ -90,12 +122,15 @@ class Menus:
         return menus
 
     def _menu(self, node: Node, platform: Machine, costs: Costs) -> Menu:
+        if node.name in self._erratic:
+            node = replace(node, splittable=False)
         devices = platform.ready_devices
         times = [costs.seconds(node, device.id) for device in devices]
         able = [device for device, time in zip(devices, times, strict=True) if time < math.inf]
         times += [costs.seconds(node, CPU, 1)]
         rough = [round(_STEPS_PER_DOUBLING * math.log2(min(max(t, 1e-12), 1e12))) for t in times]
-        key = node.work, node.pinned, node.splittable, *(device.id for device in able), *rough
+        lags = tuple(self._lags.get(node.name, {}).items())
+        key = node.work, node.pinned, node.splittable, lags, *(device.id for device in able), *rough
         by_cost = self._by_cost
         if key not in by_cost:
             by_cost[key] = Menu(self.options(node, able, platform, costs))
@@ -119,7 +154,7 @@ class Menus:
             ]
             for device in devices
         }
-        teams = _teams(node, alone) if node.splittable else ()
+        teams = _teams(node, alone, self._lags.get(node.name, {})) if node.splittable else ()
         return [*itertools.chain(*alone.values()), *teams]
 
     def option(self, node: Node, choice: Choice, platform: Machine, costs: Costs) -> Option:
@@ -134,7 +169,7 @@ class Menus:
             (domain.name, domain.point(choice.frequency).mhz, domain.switch_seconds)
             for domain, _ in engaged(platform.power(device.id).domains, choice.cores)
         )
-        watts = most_watts(node, choice, platform, costs)
+        watts = costs.most_watts(*setting)
         return Option(max(seconds, 1e-9), watts, joules, (choice,), tuple(units), clocks)
 
 
@@ -161,7 +196,9 @@ def _together(parts: list[Option], seconds: float) -> Option:
     )
 
 
-def _teams(node: Node, alone: dict[DeviceInfo, list[Option]]) -> Iterator[Option]:
+def _teams(
+    node: Node, alone: dict[DeviceInfo, list[Option]], lags: dict[str, float]
+) -> Iterator[Option]:
     """Splits whose parts end together. Rates and watts add up, so fronts merge pair by pair."""
     for size in range(2, len(alone) + 1):
         for team in itertools.combinations(alone, size):
@@ -177,13 +214,16 @@ def _teams(node: Node, alone: dict[DeviceInfo, list[Option]]) -> Iterator[Option
             launches = [device.speeds.launch_seconds * node.work.launches for device in team]
             for row in members.tolist():
                 parts = [alone[device][k] for device, k in zip(team, row, strict=True)]
-                if split := _split(parts, launches):
+                if split := _split(parts, launches, [lags.get(device.id, 1) for device in team]):
                     yield split
 
 
-def _split(parts: list[Option], launches: list[float]) -> Option | None:
+def _split(parts: list[Option], launches: list[float], lags: list[float]) -> Option | None:
     """Each part pays for its launch in full, however small its share."""
-    rates = [1 / max(p.seconds - fixed, 1e-9) for p, fixed in zip(parts, launches, strict=True)]
+    rates = [
+        1 / max(p.seconds - fixed, 1e-9) / lag
+        for p, fixed, lag in zip(parts, launches, lags, strict=True)
+    ]
     seconds = (1 + float(np.dot(rates, launches))) / sum(rates)
     shares = [(seconds - fixed) * rate for rate, fixed in zip(rates, launches, strict=True)]
     if min(shares) < 0.01 or seconds + HANDOVER_SECONDS >= min(part.seconds for part in parts):

@@ -6,6 +6,7 @@ import heapq
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import product
 from operator import attrgetter, itemgetter
 
 from tornado_py.core.graph import Graph
@@ -15,8 +16,8 @@ from tornado_py.policies.menus import Menu, Option
 _SEARCHED = 8  # tasks in the largest graph whose orders and overlaps are searched
 _FEW_OPTIONS = 16
 _SHARES = (1, 0.75, 0.5, 0.25)  # of the power, tried where a menu is longer
-_WIDEST_BEAM = 64
-_BEAM_PER_SECOND = 1e4  # of a frame: a short one does not repay a long search
+_BEAM = 32
+_WEIGHTS = (1, 0.1)  # of running what is left in turn, against overlapping it perfectly
 _SECONDS = attrgetter("seconds")
 
 
@@ -111,8 +112,7 @@ def fastest(graph: Graph, menus: list[Menu], peak: float) -> Packing:
     before = dependences(graph)
     offers = {menu: _within(menu, [peak]) for menu in set(menus)}
     best = pack(before, map(offers.__getitem__, menus), peak)
-    is_chain = all(task - 1 in before[task] for task in range(1, len(menus)))
-    if len(menus) > _SEARCHED or is_chain:
+    if not 1 < len(menus) <= _SEARCHED:
         return best
     options = [
         _within(menu, [w for w in menu.watts.tolist() if w <= peak])
@@ -120,16 +120,41 @@ def fastest(graph: Graph, menus: list[Menu], peak: float) -> Packing:
         else _within(menu, [share * peak for share in _SHARES])
         for menu in menus
     ]
-    width = min(math.ceil(best.finish * _BEAM_PER_SECOND), _WIDEST_BEAM)
-    return _search(before, options, graph.in_order, width, best)
+    for weight in _WEIGHTS:
+        found = _search(before, options, graph.in_order, weight, best)
+        best = _polish(before, options, graph.in_order, found)
+    return best
+
+
+def _polish(
+    before: list[list[int]], options: list[list[Option]], in_order: bool, best: Packing
+) -> Packing:
+    """Changes one task's option and turn at a time, for as long as that helps."""
+    for own, task in enumerate(best.chosen):
+        others = [item for item in best.chosen.items() if item[0] != task]
+        for turn, option in product([own] if in_order else range(len(options)), options[task]):
+            trial = Packing(best.peak)
+            for k, chosen in [*others[:turn], (task, option), *others[turn:]]:
+                if trial.finish >= best.finish or not all(j in trial.ends for j in before[k]):
+                    break
+                trial.add(k, chosen, *trial.span(chosen, trial.ready(before[k])))
+            else:
+                if trial.finish < best.finish:
+                    return _polish(before, options, in_order, trial)
+    return best
 
 
 def _search(
-    before: list[list[int]], options: list[list[Option]], in_order: bool, width: int, best: Packing
+    before: list[list[int]],
+    options: list[list[Option]],
+    in_order: bool,
+    weight: float,
+    best: Packing,
 ) -> Packing:
     """A beam over orders and options, for a plan that beats `best`."""
     count, peak = len(options), best.peak
     least = [offered[0].seconds for offered in options]
+    areas = [min(o.seconds * o.watts for o in offered) for offered in options]
     tails = [0.0] * count
     for task in reversed(range(count)):
         for other in before[task]:
@@ -140,6 +165,9 @@ def _search(
         for bound, packing in beam:
             done = packing.chosen
             left = sum(least[k] for k in range(count) if k not in done)
+            area = sum(
+                done[k].seconds * done[k].watts if k in done else areas[k] for k in range(count)
+            )
             spans = frozenset((k, id(option), packing.ends[k]) for k, option in done.items())
             for task in [step] if in_order else range(count):
                 if task in done or not all(k in done for k in before[task]):
@@ -147,14 +175,15 @@ def _search(
                 ready = packing.ready(before[task])
                 for option in options[task]:
                     start, end = packing.span(option, ready)
-                    lowest = max(bound, end + tails[task])
+                    # No plan is shorter than its watt-seconds at the full peak.
+                    filled = (area - areas[task] + option.seconds * option.watts) / max(peak, 1e-9)
+                    lowest = max(bound, end + tails[task], filled)
                     if lowest < best.finish:
-                        # Between all that is left overlapping perfectly and not at all.
-                        guess = lowest + max(packing.finish, end) + left - least[task]
+                        guess = lowest + weight * (max(packing.finish, end) + left - least[task])
                         key = spans | {(task, id(option), end)}
                         children[key] = guess, lowest, packing, (task, option, start, end)
         beam = []
-        for _, lowest, parent, move in heapq.nsmallest(width, children.values(), itemgetter(0)):
+        for _, lowest, parent, move in heapq.nsmallest(_BEAM, children.values(), itemgetter(0)):
             beam.append((lowest, parent.copy()))
             beam[-1][1].add(*move)
     return beam[0][1] if beam else best

@@ -11,6 +11,7 @@ from tornado_py.core.errors import BudgetError
 from tornado_py.core.graph import Graph
 from tornado_py.core.limits import Allowance
 from tornado_py.core.plan import Costs, Machine, Plan, State
+from tornado_py.core.report import Report
 from tornado_py.policies.menus import Menu, Menus, Option
 from tornado_py.policies.packing import Packing, dependences, pack
 from tornado_py.policies.policy import Policy
@@ -33,6 +34,9 @@ class Tuning(Policy):
         allowance = Allowance.of(state.limits, platform.idle_watts, state.power_scale)
         chosen = self.choose(graph, menus, allowance, platform).chosen
         return Plan.of({graph.nodes[task].name: option.choices for task, option in chosen.items()})
+
+    def observe(self, report: Report) -> None:
+        self.revision += self._menus.learn(report)
 
     @abstractmethod
     def choose(

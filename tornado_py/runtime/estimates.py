@@ -37,6 +37,13 @@ class Estimates:
     ) -> float:
         return self._demand(task, device, cores, frequency).watts
 
+    def most_watts(
+        self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
+    ) -> float:
+        demand = self._demand(task, device, cores, frequency)
+        bound = self._platform.power(device).watts(cores, frequency, demand.occupancy)
+        return max(bound, demand.watts)
+
     def _demand(self, task: Node, device: str, cores: int | None, mhz: float | None) -> Demand:
         key = task.name, device, cores, mhz
         if key not in self._known:

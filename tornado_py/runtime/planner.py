@@ -70,6 +70,12 @@ def checked(step: Step, choices: Choices, platform: Platform) -> Choices:
     return tuple(found)
 
 
+def _roughly(limit: Limit) -> Hashable:
+    """A budget that drifts must not buy a plan each frame. Each task still meets the exact one."""
+    percent = round(100 * math.log(min(max(limit.watts, 1e-9), 1e9)))
+    return limit if limit.strict else (percent, limit.window)
+
+
 def _in_order(graph: Graph, wishes: Mapping[str, Choices]) -> list[str]:
     """As near to the plan's order as the dependences allow."""
     if list(wishes) == (names := [node.name for node in graph.nodes]):
@@ -125,7 +131,7 @@ class Planner:
     def _current_conditions(self, policy: Policy, runtime: Runtime) -> Hashable:
         platform = runtime.platform
         age = policy.adaptive and int(self.busy_seconds).bit_length()
-        limits = self.limits and (self.limits, runtime.power_scale.value)
+        limits = (runtime.power_scale.value, *map(_roughly, self.limits)) if self.limits else None
         return policy, platform, platform.version, age, limits, policy.revision
 
     def state(self, runtime: Runtime, previous: Mapping[str, Choices] | None = None) -> State:

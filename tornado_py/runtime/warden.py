@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tornado_py.core.graph import Choice, Choices, Graph
 from tornado_py.core.hardware import CPU
 from tornado_py.core.limits import SLACK, Allowance, Limit
-from tornado_py.core.plan import State, as_choices, most_watts
+from tornado_py.core.plan import State, as_choices
 from tornado_py.core.report import Report
 from tornado_py.devices.ledger import Draw
 from tornado_py.policies.budget import PowerBudget
@@ -105,16 +105,24 @@ class Warden:
     def _ratios(self, report: Report) -> list[float]:
         runtime, steps = self._runtime, self._steps
         costs = Estimates(steps, runtime.platform, runtime.costs)
-        expected, drawn = dict.fromkeys(steps, 0.0), dict(report.energy.by_task)
+        expected: dict[str, float] = defaultdict(float)
+        ratios: dict[str, float] = {}
+        excesses = []
         for event in report.events:
-            if event.name in steps and event.kind == "task":
-                for c in report.plan[event.name]:
-                    if c.device == event.device:
-                        watts = costs.watts(steps[event.name].node, c.device, c.cores, c.frequency)
-                        expected[event.name] += watts * event.seconds
-            elif event.watts:
-                drawn[event.name] -= event.watts * event.seconds
-        return [drawn.get(name, 0) / joules for name, joules in expected.items() if joules]
+            if event.name not in steps or event.kind != "task":
+                continue
+            for c in (c for c in report.plan[event.name] if c.device == event.device):
+                setting = steps[event.name].node, c.device, c.cores, c.frequency
+                watts = costs.watts(*setting)
+                if watts and event.watts is None:
+                    expected[event.name] += watts * event.seconds
+                elif watts and event.watts:
+                    # Uneven data makes some parts of a split draw more, and a wrong model all.
+                    ratios[event.name] = min(event.watts / watts, ratios.get(event.name, math.inf))
+                    excesses.append(event.watts / costs.most_watts(*setting))
+        drawn = report.energy.by_task
+        metered = (drawn[name] / joules for name, joules in expected.items() if joules)
+        return [*ratios.values(), *excesses, *metered]
 
 
 class Permit:
@@ -129,9 +137,8 @@ class Permit:
         self._allowance = Allowance.of(limits, runtime.platform.idle_watts, state.power_scale)
 
     def draw(self, choice: Choice, share: float) -> Draw:
-        node, costs = self._node, self._costs
-        watts = most_watts(node, choice, self._runtime.platform, costs)
-        seconds = costs.seconds(node, choice.device, choice.cores, choice.frequency) * share
+        setting = self._node, choice.device, choice.cores, choice.frequency
+        watts, seconds = self._costs.most_watts(*setting), self._costs.seconds(*setting) * share
         return Draw(watts, seconds, self._allowance, self._state.power_scale, self._nested)
 
     def admits(self, choices: Choices) -> bool:

@@ -102,16 +102,30 @@ class SimulatedDevice(Device):
         result, *counters = self._host.run(code.executable, args, uses, Choice(CPU), aside)
         shapes = {slot.pointer: array.shape for slot, array in program.arrays(args)}
         share = choice.share or 1
+        profile = self._counted(code, shapes, counters, share)
+        if journal.node:
+            whole = profile
+            if share < 1:  # parts differ in their data, so planners are told of all together
+                parts = self._simulation.parts
+                earlier = parts.get(program) if journal.task in journal.finishes else None
+                if earlier:
+                    counters = [a + b for a, b in zip(counters, earlier[0], strict=True)]
+                    share += earlier[1]
+                parts[program] = counters, share
+                whole = self._counted(code, shapes, counters, share)
+            self._remember(_call_key(program, journal.node), whole)
+        self._spend(profile, choice, journal)
+        return result
+
+    def _counted(self, code: Counting, shapes: Any, counters: list[int], share: float) -> Profile:
+        program = code.program
         # Most tasks do the same from frame to frame, and then the models have nothing new to say.
         seen = program, share, *shapes.values(), *counters
         if (profile := self._profiles.get(seen)) is None:
             # A part stands for the whole call, so that it tells planners about any other share.
             counts = read_counts(program.body, code.counted, [count / share for count in counters])
             self._remember(seen, profile := Profile(kernel_of(program), counts, shapes))
-        if journal.node:
-            self._remember(_call_key(program, journal.node), profile)
-        self._spend(profile, choice, journal)
-        return result
+        return profile
 
     def call(
         self,
@@ -155,7 +169,10 @@ class SimulatedDevice(Device):
             )
         simulation = self._simulation
         run = self._run(subject, choice, simulation.caps(simulation.clock()))
-        return self._as_measured(run, run.demand(), subject, node.name)
+        demand = self._as_measured(run, run.demand(), subject, node.name)
+        if isinstance(self.unit, Fpga):  # a design's size is settled before any data arrives
+            return demand._replace(occupancy=run.parts[0].effort.occupancy)
+        return demand
 
     def _effort(self, subject: Subject, id: str) -> Effort:
         unit = self._units[id]
@@ -233,7 +250,8 @@ class SimulatedDevice(Device):
                 start += seconds
             waiting = simulation.transfer_seconds(start, run.traffic, run.bandwidth)
             demand = self._as_measured(run, run.demand(waiting), subject, journal.task)
-            seconds, watts = map(math.prod, zip(demand, self._errors(journal.task), strict=True))
+            slower, hungrier = self._errors(journal.task)
+            seconds, watts = demand.seconds * slower, demand.watts * hungrier
             note(
                 "task",
                 Booking(start, start + seconds, watts, run.traffic / seconds),

@@ -43,6 +43,8 @@ class Simulation(Environment):
         self._trace = Trace(0.0)
         self._bookings: list[Booking] = []
         self.ledger = Ledger()
+        # For each program, the counts and the share of its latest split call so far.
+        self.parts: dict[object, tuple[list[int], float]] = {}
         self.free_at = dict.fromkeys(board.units, 0.0)
         self.frequencies = {domain.name: domain.point().mhz for domain in self._domains}
         thermal = board.thermal
