@@ -301,7 +301,7 @@ def _describe(summary: Summary) -> str:
         ("Wall time", f"{summary['wall_seconds']:.1f} s (measured, with compiling and files)"),
     ]
     if summary["over_budget"] is not None:
-        rows.append(("Budget", "exceeded" if summary["over_budget"] else "held"))
+        rows.append(("Budget", "exceeded" if summary["over_budget"] else "held by the tasks"))
     if ate is None:
         rows.append(("ATE", "unknown: fewer than 3 tracked frames have ground truth"))
     else:
