@@ -24,7 +24,7 @@ EPOCH = 1403638544227829504
 
 def run(*arguments):
     result = CliRunner().invoke(
-        app, ["features", *[*map(str, arguments), "--json"]], catch_exceptions=False
+        app, ["features", *map(str, arguments), "--json"], catch_exceptions=False
     )
     summary = json.loads(result.stdout)
     assert result.exit_code == ("error" in summary)

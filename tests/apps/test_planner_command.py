@@ -24,7 +24,7 @@ FLOOR = np.array([[254, 254, 254], [254, 205, 254], [254, 0, 254]], np.uint8)  #
 
 def run(path, start, goal, *options):
     arguments = [path, "--start", start, "--goal", goal, "--json", *options]
-    result = CliRunner().invoke(app, ["plan", *list(map(str, arguments))], catch_exceptions=False)
+    result = CliRunner().invoke(app, ["plan", *map(str, arguments)], catch_exceptions=False)
     summary = json.loads(result.stdout)
     assert result.exit_code == ("error" in summary)
     return summary

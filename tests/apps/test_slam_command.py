@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from tornado_py.apps.kfusion import Config
 from tornado_py.cli import app
+from tornado_py.cli.slam import slam
 
 INTRINSICS = ("--intrinsics", "130,130,79.5,59.5")
 
