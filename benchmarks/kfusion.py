@@ -30,6 +30,7 @@ def open3d(sequence):
     """The same image size, voxel size, truncation and iterations. It fuses every frame."""
     import open3d as o3d
 
+    o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
     config, (fx, fy, cx, cy) = Config(), sequence.camera
     step = config.pixel_step(sequence.shape[1])
     height, width = (size // step for size in sequence.shape)
@@ -44,7 +45,7 @@ def open3d(sequence):
     criteria = [
         o3d.t.pipelines.odometry.OdometryConvergenceCriteria(n) for n in config.icp_iterations[::-1]
     ]
-    scale, far, band, count = config.depth_scale, 4.0, config.mu / config.voxel_size, 0
+    scale, far, band, count = config.depth_scale, config.max_depth, config.mu / config.voxel_size, 0
 
     def process(image):
         nonlocal pose, count

@@ -1,5 +1,6 @@
 """Measures the cost of calling, scheduling, compiling and starting, beside Numba's."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -83,6 +84,7 @@ def compiling():
 
 
 def starting(folder):
+    compileall.compile_dir(Path(tp.__file__).parent, quiet=1)  # as installing does
     runs = {}
     for name, header in HEADERS.items():
         script = folder / f"first_{name}.py"

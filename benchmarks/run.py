@@ -2,6 +2,8 @@
 
 import argparse
 import copy
+import ctypes
+import ctypes.util
 import importlib
 import importlib.util
 import os
@@ -16,6 +18,21 @@ import tornado_py as tp
 
 SUITES = {"main": ("kernels", "inputs"), "held-out": ("held_out_kernels", "held_out_inputs")}
 OUTLIERS = 0.005  # of the elements may differ, where rounding flips a comparison
+
+
+class FloatMode:
+    """The thread's rounding and underflow settings, as they were when this was made.
+
+    Taichi makes underflow flush to zero, which is faster. The peers keep that; tornado-py must not.
+    """
+
+    def __init__(self):
+        self._library = ctypes.CDLL(ctypes.util.find_library("m"))
+        self._state = ctypes.create_string_buffer(256)
+        self._library.fegetenv(self._state)
+
+    def restore(self):
+        self._library.fesetenv(self._state)
 
 
 def require_same(name, contender, got, expected):
@@ -43,7 +60,7 @@ def start_taichi():
 
 
 def compare(module, inputs, name, options, taichi):
-    args = getattr(inputs(options.scale), name)()
+    args, usual = getattr(inputs(options.scale), name)(), FloatMode()
     task = contenders.with_tornado(module, name, options.lazy)
     functions = {"numba": contenders.with_numba(module, name, options.lazy)}
     if taichi:
@@ -54,15 +71,23 @@ def compare(module, inputs, name, options, taichi):
         )
         for key, collapse in (("taichi", True), ("taichi by rows", False)):
             functions[key] = contenders.with_taichi(module, name, args, collapse, options.lazy)
+    theirs = FloatMode()
+    usual.restore()
     small = getattr(inputs(0.002), name)()
     require_same(name, "tornado-py", results(task, small), results(task.py_func, small))
     expected = results(task, args)
+    theirs.restore()
     for key, function in functions.items():
         require_same(name, key, results(function, args), expected)
     actions = {key: partial(function, *args) for key, function in functions.items()}
     actions["direct"] = partial(task, *args)
     actions["schedule"] = partial(tp.TaskSchedule(name).task(task, *args).execute, tp.Fixed("cpu"))
-    times = best_times(actions, options.rounds)
+    times = best_times(
+        actions,
+        options.rounds,
+        prepare=lambda key: (theirs if key in functions else usual).restore(),
+    )
+    usual.restore()
     times["taichi"] = min(times.get("taichi", np.inf), times.get("taichi by rows", np.inf))
     return times, sum(np.asarray(arg).nbytes for arg in args)
 
@@ -90,6 +115,7 @@ def main():
     options = parser.parse_args()
     module, inputs = map(importlib.import_module, SUITES[options.suite])
     taichi = start_taichi()
+    tp.task(lambda a: a + 1)(np.ones(10**6))  # starts the workers, in the usual float mode
     print(
         "| Kernel | Numba ms | Taichi ms | tornado-py ms | In a schedule | Speed-up | Bandwidth |"
     )

@@ -6,12 +6,13 @@ import time
 _SETTLE = 0.03  # seconds for the previous contender's threads to stop spinning
 
 
-def best_times(actions, rounds=5, burst=0.02):
+def best_times(actions, rounds=5, burst=0.02, prepare=lambda name: None):
     """The shortest time of one call for each action, over bursts that take turns."""
     best = dict.fromkeys(actions, math.inf)
     for _ in range(rounds):
         for name, action in actions.items():
             time.sleep(_SETTLE)
+            prepare(name)
             action()
             calls = 1 if best[name] == math.inf else max(1, min(int(2e-4 / best[name]), 1000))
             end = time.perf_counter() + burst

@@ -129,7 +129,7 @@ def sphere_volume():
     return volume
 
 
-@pytest.mark.parametrize("measured", [0.0, 1.7])
+@pytest.mark.parametrize("measured", [0.01, 1.7])
 def test_raycast_from_outside_the_volume_finds_a_sphere(measured):
     view = SurfaceMaps(CAMERA, SHAPE)
     pose = from_rotation_vector((0, 0, -1), (0, 0, 0))

@@ -250,6 +250,20 @@ def test_scatters_lose_no_update(device, dtype):
     assert (peaks == 49).all()
 
 
+@pytest.mark.parametrize("shape", [(256, 256), (257, 256), (256, 260)])
+def test_large_grids_cover_every_iteration_once(device, shape):
+    @tp.task(device=device)
+    def bump(a):
+        for y in tp.prange(1, a.shape[0] - 1):
+            for x in tp.prange(a.shape[1]):
+                a[y, x] += x
+
+    a = np.zeros((shape[0] + 2, shape[1]), "i4")
+    bump(a)
+    assert (a[1:-1] == np.arange(shape[1])).all()
+    assert not a[[0, -1]].any()
+
+
 def test_every_size_around_the_vector_width(device):
     def blur(src, dst):
         h, w = src.shape

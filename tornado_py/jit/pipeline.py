@@ -15,8 +15,8 @@ from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.frontend.translate import translate
 from tornado_py.jit.passes.dead_code import remove_dead_code
 from tornado_py.jit.passes.expand import expand_operations
-from tornado_py.jit.passes.hoist_checks import hoist_checks
-from tornado_py.jit.passes.hoist_offsets import hoist_offsets
+from tornado_py.jit.passes.hoist_checks import hoist_kernel_checks, hoist_scalar_checks
+from tornado_py.jit.passes.hoist_loads import hoist_lane_loads, hoist_offsets
 from tornado_py.jit.passes.offload import offload
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
@@ -65,10 +65,11 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
 
 
 def for_cpu(program: Program, target: Target) -> Program:
-    program = use_threads(plan_vectors(program, target))
+    program = hoist_lane_loads(plan_vectors(program, target))
+    program = hoist_scalar_checks(use_threads(program))
     program = vectorise(program)  # after threads, so that each block has its own edges
     return expand_operations(program, target)
 
 
 def for_accelerator(program: Program) -> Program:
-    return offload(expand_operations(hoist_checks(program)))
+    return offload(expand_operations(hoist_kernel_checks(program)))

@@ -85,7 +85,8 @@ class KinectFusion:
         fx, fy, cx, cy = self.camera
         view = SurfaceMaps(checked_camera((fx * zoom, fy * zoom, cx, cy)), self.shape)
         pose = self.pose if pose is None else np.asarray(pose, np.float64)
-        self.volume.predict(view, pose, measured=tp.zeros(self.shape, np.float32))
+        nearest = tp.Array(np.full(self.shape, self.config.min_depth, np.float32))
+        self.volume.predict(view, pose, measured=nearest)  # so that every ray goes the whole way
         image = np.zeros(self.shape, np.uint8)
         shade(view.vertices, view.normals, image)
         return image

@@ -59,7 +59,8 @@ def raycast(
     """March each pixel's ray to where the TSDF turns negative, and write that depth, or 0.
 
     `measured` is a depth image from the same pose. It shows the space before each of its pixels
-    to be empty, so rays skip most of that; where it is 0 they go the whole way.
+    to be empty, so rays skip most of that. Where it is 0, the last frame's `depth` serves instead,
+    and where that is 0 too, no ray is cast.
     """
     low = (MARGIN, MARGIN, MARGIN)
     high = (tsdf.shape[2] - 1 - MARGIN, tsdf.shape[1] - 1 - MARGIN, tsdf.shape[0] - 1 - MARGIN)
@@ -67,7 +68,10 @@ def raycast(
     for y in tp.prange(depth.shape[0]):
         for x in tp.prange(depth.shape[1]):
             direction = rotate(camera_to_voxels, pixel_ray(camera, y, x))
-            start = max(near, measured[y, x] - RUN_UP * mu)
+            expected = measured[y, x] or depth[y, x]
+            if expected == 0:
+                continue
+            start = max(near, expected - RUN_UP * mu)
             t, end = clip_to_box((start, far), origin, direction, low, high)
             hit = 0.0
             previous = 0.0

@@ -58,7 +58,7 @@ class Volume:
         )
 
     def predict(self, view: SurfaceMaps, pose: Doubles, measured: tp.Array) -> None:
-        """Fill `view` with the surface as seen from `pose`, given any depths measured there."""
+        """Fill `view` with the surface as seen from `pose`, near the depths measured there."""
         config = self.config
         raycast(
             self.tsdf,

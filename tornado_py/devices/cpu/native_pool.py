@@ -46,7 +46,7 @@ FIRST_WORKER = 48  # then for each: whether it sleeps, and the lock that wakes i
 
 _FIELD = 20
 _MASK = (1 << _FIELD) - 1
-_SPINS = 10_000  # a few hundred microseconds: enough to bridge the Python between two tasks
+_SPINS = 40_000  # under a millisecond: enough to bridge the Python between two tasks
 _NAP_MICROSECONDS = 100
 _NAPS_BETWEEN_POLLS = 300
 

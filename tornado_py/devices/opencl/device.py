@@ -55,9 +55,7 @@ class OpenCLDevice(Device):
         return max(sizes, default=0) < self.largest_buffer - 8 and sum(sizes) < self.capacity
 
     def source(self, program: Program) -> str:
-        return "\n".join(
-            kernel.text for kernel in kernel_texts(for_accelerator(program))
-        )
+        return "\n".join(kernel.text for kernel in kernel_texts(for_accelerator(program)))
 
     def build(self, program: Program, source: ForeignSource | None = None) -> Any:
         if source:

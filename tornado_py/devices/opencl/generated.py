@@ -15,27 +15,32 @@ from tornado_py.devices.memory import Journal, Storage, Use, address_of
 from tornado_py.devices.opencl.driver import Driver
 from tornado_py.jit.codegen.frame import WORD
 from tornado_py.jit.codegen.llvm_module import Sites
-from tornado_py.jit.codegen.opencl_c import STATUS_HEADER, KernelText
+from tornado_py.jit.codegen.opencl_c import STATUS_HEADER, Grid, KernelText
 from tornado_py.jit.ir import WRITE_OPS, Node
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.program import NDArray, Program
 
 _GROUP_SHAPES = {1: (64,), 2: (32, 4), 3: (32, 4, 1)}
 _GROUPS_PER_CORE = 8  # for reductions, whose work items each take many iterations
+_WORTH_AN_EXACT_GRID = 2**16  # work items, since it is another kernel to compile
 _LONGEST_AXIS = 65535  # in work-groups, on the second and third axes of some GPUs
+
+
+def _usual_grid(node: Node) -> Grid:
+    return Grid.STRIDED if node.attr.reductions else Grid.COVERING
 
 
 def kernel_texts(program: Program) -> list[KernelText]:
     sites = Sites(program)
     nodes = (node for node in program.body.walk() if node.op == "offload")
-    return [KernelText(node, sites.number, strided=bool(node.attr.reductions)) for node in nodes]
+    return [KernelText(node, sites.number, _usual_grid(node)) for node in nodes]
 
 
 class _Kernel:
     def __init__(self, node: Node, sites: Sites, driver: Driver, options: list[str]) -> None:
         self.node = node
         self._sites, self._driver, self._options = sites, driver, options
-        self._built: dict[bool, tuple[Any, int]] = {}
+        self._built: dict[Grid, tuple[Any, int]] = {}
         body = node.blocks[0]
         self.pointers = [
             (k, value) for k, value in enumerate(body.captures()) if value.type.element
@@ -45,35 +50,40 @@ class _Kernel:
         self.written = {value for _, value in self.pointers if chosen or value in written}
         self.has_checks = any(n.op == "check" and n.attr.error for n in body.walk())
         if not node.attr.is_rare:
-            self.built(strided=bool(node.attr.reductions))
+            self.built(_usual_grid(node))
 
-    def built(self, strided: bool) -> tuple[Any, int]:
+    def built(self, grid: Grid) -> tuple[Any, int]:
         """The driver's kernel, and the largest work-group that it can have."""
-        if strided not in self._built:
+        if grid not in self._built:
             kernel = self._driver.compile(
-                KernelText(self.node, self._sites.number, strided).text, *self._options
+                KernelText(self.node, self._sites.number, grid).text, *self._options
             )
             room = self._driver.device.local_mem_size // (WORD * len(self.node.results) + 1)
-            self._built[strided] = kernel, max(min(self._driver.group_limit(kernel), room), 1)
-        return self._built[strided]
+            self._built[grid] = kernel, max(min(self._driver.group_limit(kernel), room), 1)
+        return self._built[grid]
 
     def shape(self, sizes: list[int], independent: bool) -> tuple[Any, tuple[int, ...], list[int]]:
         """The kernel, the shape of a work-group and the number of groups on each axis."""
         device, reduces = self._driver.device, bool(self.node.attr.reductions)
         if not (sizes and independent):
-            return self.built(strided=bool(sizes))[0], (1,), [1]
-        kernel, limit = self.built(strided=reduces)
+            return self.built(Grid.STRIDED if sizes else Grid.COVERING)[0], (1,), [1]
+        kernel, limit = self.built(_usual_grid(self.node))
         group = list(map(min, _GROUP_SHAPES[len(sizes)], device.max_work_item_sizes))
         while math.prod(group) > limit:
             group[max(axis for axis, size in enumerate(group) if size > 1)] //= 2
         counts = [max(1, -(-size // width)) for size, width in zip(sizes, group, strict=True)]
         most = _GROUPS_PER_CORE * device.max_compute_units
         if reduces or max(counts[1:], default=0) > _LONGEST_AXIS or counts[0] * group[0] >= 2**30:
-            kernel, strided_limit = self.built(strided=True)
+            kernel, strided_limit = self.built(Grid.STRIDED)
             group = group if math.prod(group) <= strided_limit else [1] * len(group)
             for axis in reversed(range(len(counts))):
                 counts[axis] = min(counts[axis], most)
                 most = max(most // counts[axis], 1)
+        elif device.type & cl.device_type.CPU and math.prod(sizes) >= _WORTH_AN_EXACT_GRID:
+            if all(
+                size > 0 and size % width == 0 for size, width in zip(sizes, group, strict=True)
+            ):
+                kernel = self.built(Grid.EXACT)[0]
         return kernel, tuple(group), counts
 
 

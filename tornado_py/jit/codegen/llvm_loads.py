@@ -20,12 +20,8 @@ class Loads(Places):
     def load(self, node: Node) -> Vector:
         address = Address.of(node)
         element, notes = address.element, self.scalar.load_notes(address.pointer)
-        if count := channel_count(
-            self.lanes, node
-        ):  # the same load for each channel, so they merge
-            pixels = self.read(element, self.first_pixel(address), count * self.width, notes)
-            picks = list(range(address.indices[-1].const, count * self.width, count))
-            raw = self.simd.shuffle(self.raw_type(element, count * self.width), pixels, picks)
+        if count := channel_count(self.lanes, node):
+            raw = self._channel(address, count, notes)
         elif run := self.run(node):
             value = self.read_run(element, run, notes)
             return Vector(self.scalar.settled(address, self.simd.type(element), value), element)
@@ -39,6 +35,37 @@ class Loads(Places):
             )
             raw = self._gather(pointers, memory_type(element), element, notes)
         return Vector(self.from_raw(raw, element), element)
+
+    def _channel(self, address: Address, count: int, notes: str) -> str:
+        """Every channel reads the same registers, so that LLVM merges the loads."""
+        element, channel, first = (
+            address.element,
+            address.indices[-1].const,
+            self.first_pixel(address),
+        )
+        lanes = self.triple_registers(element) if count == 3 else 0
+        if not lanes:
+            total = count * self.width
+            pixels = self.read(element, first, total, notes)
+            return self.simd.shuffle(
+                self.raw_type(element, total), pixels, list(range(channel, total, count))
+            )
+        text, parts = self.raw_type(element, lanes), []
+        wanted = range(channel, 3 * lanes, 3)  # no two of them lie in the same lane
+        for start in range(0, 3 * self.width, 3 * lanes):
+            places = (
+                self.f.offset(memory_type(element), first, start + k * lanes) for k in range(3)
+            )
+            registers = [self.read(element, place, lanes, notes) for place in places]
+            choices = [item // lanes for item in sorted(wanted, key=lambda item: item % lanes)]
+            parts.append(
+                self.simd.shuffle(
+                    text,
+                    self.blend_three(text, registers, choices),
+                    [item % lanes for item in wanted],
+                )
+            )
+        return self.concatenate(element, parts, lanes)
 
     def _gather(self, pointers: list[str], item_type: str, element: Type, notes: str) -> str:
         f, text, raw = self.f, f"<{self.width} x {item_type}>", "poison"

@@ -82,6 +82,27 @@ class Places:
             raw = self.simd.shuffle(self.raw_type(element), raw, list(range(self.width))[::-1])
         self.write(element, self._lowest(element, run), self.width, raw)
 
+    def triple_registers(self, element: Type) -> int:
+        """The lanes of one register, if triples are best sorted by blending whole registers."""
+        lanes = self.simd.register_bits // element.bits
+        return lanes if element.bits >= 32 and self.width % lanes == 0 else 0
+
+    def blend_three(self, text: str, registers: list[str], choices: list[int]) -> str:
+        """Each lane from the same lane of the register that is chosen for it."""
+        lanes, result = len(choices), registers[0]
+        for number in (1, 2):
+            picks = [lane + lanes * (choice == number) for lane, choice in enumerate(choices)]
+            result = self.simd.shuffle(text, result, picks, registers[number])
+        return result
+
+    def concatenate(self, element: Type, parts: list[str], lanes: int) -> str:
+        """Of a power of two of vectors."""
+        while len(parts) > 1:
+            text, lanes = self.raw_type(element, lanes), 2 * lanes
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [self.simd.shuffle(text, a, list(range(lanes)), b) for a, b in pairs]
+        return parts[0]
+
     def first_pixel(self, address: Address) -> str:
         """Channel 0 of lane 0."""
         return self.f.offset(

@@ -94,8 +94,25 @@ class ScalarPrinter:
         return ", !invariant.load !{}" if self.is_constant(pointer) else ""
 
     def block(self, block: Block) -> None:
+        before: dict[Value, str] = {}
         for node in block.nodes:
+            condition = node.args[0] if node.op == "check" and node.attr.error else None
+            if condition and condition.op == "inside" and condition.args[0].op == "wrap":
+                before.setdefault(condition.args[0], self[condition.args[0]])
+                self._check_index(node, *condition.args)
+            else:
+                self.node(node)
+        self.f.names.update(before)
+
+    def _check_index(self, node: Node, index: Value, size: Value) -> None:
+        """Leaves wrapping a negative index, and failing, to the rare path."""
+        f, raw = self.f, self[index.args[0]]
+        result = f.slot("i64")
+        f.store("i64", raw, result)
+        with f.when(f.let(f"icmp uge i64 {raw}, {self[size]}"), rare=True):
             self.node(node)
+            f.store("i64", self[index], result)
+        f.names[index] = f.load("i64", result)
 
     def node(self, node: Node) -> None:
         f = self.f

@@ -33,6 +33,7 @@ class Simd:
         self.scalar, self.f = scalar, scalar.f
         self.lanes = Lanes(loop)
         self.width = loop.info.lanes
+        self.register_bits = target.vector_bits
         self.conditions = f"<{self.width} x i1>"
         self._mask_lane = "i1" if target.has_mask_registers else f"i{loop.info.lane_bits}"
         self._least_bits = min(loop.info.lane_bits, 32)

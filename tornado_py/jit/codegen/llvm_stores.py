@@ -58,17 +58,9 @@ class Stores(Places):
         nodes = sorted(nodes, key=lambda node: Address.of(node).indices[-1].const)
         address = Address.of(nodes[0])
         element, total = address.element, count * self.width
-        rows = [self.to_raw(simd.get(node.args[-1]), element) for node in nodes] + ["poison"] * (
-            4 - count
+        pixels = self._interleave(
+            element, [self.to_raw(simd.get(n.args[-1]), element) for n in nodes]
         )
-        halves = [
-            simd.shuffle(self.raw_type(element), a, list(range(2 * self.width)), b)
-            for a, b in (rows[:2], rows[2:])
-        ]
-        picks = [
-            channel * self.width + lane for lane in range(self.width) for channel in range(count)
-        ]
-        pixels = simd.shuffle(self.raw_type(element, 2 * self.width), halves[0], picks, halves[1])
         pointer, text = self.first_pixel(address), self.raw_type(element, total)
         for partial in self._either_partial_or_full():
             if not partial:
@@ -89,6 +81,30 @@ class Stores(Places):
             else:
                 for node in nodes:
                     self._scatter(node)
+
+    def _interleave(self, element: Type, rows: list[str]) -> str:
+        simd, count, width = self.simd, len(rows), self.width
+        lanes = self.triple_registers(element) if count == 3 else 0
+        if not lanes:
+            joined = self.concatenate(element, rows + ["poison"] * (4 - count), width)
+            picks = [channel * width + lane for lane in range(width) for channel in range(count)]
+            return simd.shuffle(self.raw_type(element, 4 * width), joined, picks)
+        text, parts = self.raw_type(element, lanes), []
+        for start in range(0, width, lanes):
+            # Each value moves to the lane that it has in memory, so that blending does the rest.
+            orders = [
+                sorted(range(lanes), key=lambda k, c=c: (3 * k + c) % lanes) for c in range(3)
+            ]  # type: ignore[misc]
+            moved = [
+                simd.shuffle(self.raw_type(element), row, [start + k for k in order])
+                for row, order in zip(rows, orders, strict=True)
+            ]
+            parts += [
+                self.blend_three(text, moved, [(k * lanes + lane) % 3 for lane in range(lanes)])
+                for k in range(3)
+            ]
+        joined = self.concatenate(element, parts + ["poison"] * (width // lanes), lanes)
+        return simd.shuffle(self.raw_type(element, 4 * width), joined, list(range(3 * width)))
 
     def _over(self, element: Type, run: Run, mask: str | None, new: str) -> str:
         """The new values in the active lanes, and what memory holds in the others."""

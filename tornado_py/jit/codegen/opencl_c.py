@@ -8,6 +8,7 @@ A reduction also takes `shared`, with a set of words for each item of a group.
 
 from __future__ import annotations
 
+import enum
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -49,12 +50,20 @@ def _word(type: Type, array: str, index: object, space: str) -> str:
     return f"*({space} {_in_memory(type)} *)({array} + {index})"
 
 
-class KernelText:
-    """With `strided`, an item takes every n-th iteration, so a grid of one runs them in order."""
+class Grid(enum.Enum):
+    """How the work items relate to the iterations."""
 
-    def __init__(self, node: Node, site_number: Callable[[Site], int], strided: bool) -> None:
+    COVERING = "one each, and some items are spare"
+    EXACT = "one each, with none to spare; drivers for CPUs vectorise only this"
+    STRIDED = "every n-th, so that a grid of one runs them in order"
+
+
+class KernelText:
+    """The text of one kernel, and the extensions that it needs."""
+
+    def __init__(self, node: Node, site_number: Callable[[Site], int], grid: Grid) -> None:
         self._site_number = site_number
-        self._strided = strided
+        self._grid = grid
         self._lines: list[str] = []
         self._depth = 1
         self._names: dict[Value, str] = {}
@@ -248,12 +257,12 @@ class KernelText:
             first += f" + ({_name(type)})get_global_id({axis})"
         if loop.info.kind == "while":
             self._line("for (;;) {")
-        elif axis is None or self._strided:
+        elif axis is None or self._grid is Grid.STRIDED:
             step = 1 if axis is None else f"({_name(type)})get_global_size({axis})"
             self._line(f"for ({_name(type)} {counter} = {first}; {test}; {counter} += {step}) {{")
         else:
             self._line(f"{_name(type)} {counter} = {first};")
-            self._line(f"if ({test}) {{")
+            self._line("{" if self._grid is Grid.EXACT else f"if ({test}) {{")
         if loop.info.kind != "while":
             self._define(loop.counter, counter)
         for carried, final in zip(loop.carried, loop.final, strict=True):

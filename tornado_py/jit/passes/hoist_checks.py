@@ -1,27 +1,48 @@
-"""Tests a parallel loop's affine indices once, before it, so that it can run without checks.
+"""Tests a loop's affine indices once, before it, so that it can run without their checks.
 
-The loop as written is kept for when that test fails. A device compiles it only if it is needed.
+The loop as written is kept for when that test fails.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from tornado_py.jit.ir import ZERO, Loop, Value
+from tornado_py.jit.ir import FALSE, ZERO, Loop, Value, loops_in
 from tornado_py.jit.passes.interior import Interior, InteriorRewriter
 from tornado_py.jit.program import Program
 
 
-def hoist_checks(program: Program) -> Program:
-    return _Hoister(program).run()
+def hoist_kernel_checks(program: Program) -> Program:
+    """Out of the outermost parallel loops."""
+    return _Hoister(program, lambda loop: loop.is_parallel).run()
+
+
+def hoist_scalar_checks(program: Program) -> Program:
+    """Out of the innermost loops that will not run in SIMD lanes."""
+
+    def is_plain(loop: Loop) -> bool:
+        counted = loop.info.kind not in ("while", "internal") and loop.leave is FALSE
+        return counted and not (loop.info.planned_lanes or any(loops_in(loop.body)))
+
+    return _Hoister(program, is_plain).run()
 
 
 class _Hoister(InteriorRewriter):
-    _is_inside = False
+    def __init__(self, program: Program, is_wanted: Callable[[Loop], bool]) -> None:
+        super().__init__(program)
+        self._is_wanted = is_wanted
+        self._is_inside = False
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
-        if self._is_inside or not loop.is_parallel:
-            return super().loop(loop, args)
+        if self._is_inside or not self._is_wanted(loop):
+            outer, self._is_inside = (
+                self._is_inside,
+                self._is_inside or bool(loop.info.planned_lanes),
+            )
+            results = super().loop(loop, args)
+            self._is_inside = outer
+            return results
         b, interior = self.b, Interior(loop, has_borders=False)
         conditions = self.each(interior.guards)
         for slope, rest in interior.limits():

@@ -18,8 +18,8 @@ from tornado_py.jit.passes.vector_math import has_vector_form
 from tornado_py.jit.program import Program
 from tornado_py.jit.types import BOOL, narrowest
 
-_GATHER, _SCATTER = 2.0, 4.0  # per lane
-_DIVERGENCE = 1.3
+_GATHER, _SCATTER = 4.0, 7.0  # per lane
+_DIVERGENCE = 1.5
 _LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
 _LIGHT_BODY = 24  # varying operations
 _MANY_CARRIED = 8
@@ -51,9 +51,14 @@ def _cheapest(block: Block, target: Target) -> tuple[float, dict[Node, LoopInfo]
             option = _Estimate(loop, target) if loop.is_parallel else None
             if option and option.cost < cost:
                 cost, plan = option.cost, {node: option.info}
-        total += node_cost(node) + cost
+        total += _cost(node) + cost
         chosen |= plan
     return total, chosen
+
+
+def _cost(node: Node) -> float:
+    """Most index checks end up outside the loop, and the rest as one predictable branch."""
+    return {"wrap": 0, "inside": 0, "check": 0.5}.get(node.op, node_cost(node))
 
 
 def _bits(value: Value) -> int:
@@ -120,7 +125,7 @@ class _Estimate:
         return total
 
     def _node(self, node: Node) -> float:
-        lanes, cost = self._lanes, node_cost(node)
+        lanes, cost = self._lanes, _cost(node)
         moving = [arg for arg in node.args if lanes.step(arg) != 0]
         if node.op in MEMORY_OPS:
             step = lanes.element_step(node)
@@ -133,7 +138,9 @@ class _Estimate:
                 return share * abs(step)
             if channel_count(lanes, node) or is_nearly_a_run(lanes, node):
                 return share * LARGEST_GROUP
-            return _GATHER * cost if node.op == "load" else _SCATTER
+            steps = [lanes.step(index) for index in Address.of(node).indices]
+            is_regular = None not in steps and any(steps) and lanes.is_dense(node)
+            return _GATHER if node.op == "load" or is_regular else _SCATTER
         if not moving or (node.results and lanes.step(node.result) is not None):
             return cost / self._count
         if node.op in OPS and OPS[node.op].libm and not has_vector_form(node, self._target):

@@ -107,7 +107,11 @@ def _exp(x: _Real) -> _Real:
     n, q = _split_exponential(x.op("max", -reach).op("min", reach))
     half = b.op("shr", n, constant(1))  # in two steps, to reach subnormals and infinity
     scale = _power_of_two(x, half)
-    return q.op("fma", scale, scale) * _power_of_two(x, b.op("sub", n, half))
+    # A product that underflows is slow on many processors, but one with zero is not.
+    rest = _power_of_two(x, b.op("sub", n, half)).unless(
+        x.test("lt", -104 if x.single else -746), 0
+    )
+    return q.op("fma", scale, scale) * rest
 
 
 def _tanh(x: _Real) -> _Real:

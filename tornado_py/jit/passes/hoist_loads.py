@@ -1,7 +1,4 @@
-"""Moves loads of integers that stay the same out of their loops.
-
-An index such as `corner[0] + x` is then affine, and can be analysed like any other.
-"""
+"""Moves loads that give the same in every iteration out of their loops."""
 
 from __future__ import annotations
 
@@ -12,13 +9,20 @@ from tornado_py.jit.program import Program
 
 
 def hoist_offsets(program: Program) -> Program:
-    return _Hoister(program).run()
+    """Integers only. An index such as `corner[0] + x` is then affine."""
+    return _Hoister(program, in_lanes_only=False).run()
+
+
+def hoist_lane_loads(program: Program) -> Program:
+    """From the loops inside a SIMD loop, where a load may be a gather."""
+    return _Hoister(program, in_lanes_only=True).run()
 
 
 class _Hoister(Rewriter):
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, in_lanes_only: bool) -> None:
         super().__init__(program)
         self._hoisted: set[Node] = set()
+        self._any_type, self._is_active = in_lanes_only, not in_lanes_only
 
     def visit(self, node: Node) -> None:
         if node not in self._hoisted:
@@ -35,7 +39,7 @@ class _Hoister(Rewriter):
             if any(loop.body.defines(arg) and arg not in fixed for arg in node.args):
                 guarded |= node.op == "check"
                 continue
-            if node.op == "load" and node.result.type.is_integer:
+            if node.op == "load" and (self._any_type or node.result.type.is_integer):
                 if guarded and not _has_own_checks(node, found):
                     continue
                 if any(self.program.aliasing.may_alias(node.args[0], other) for other in written):
@@ -48,7 +52,7 @@ class _Hoister(Rewriter):
         return found[:wanted]
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
-        b, nodes = self.b, self._invariant_prefix(loop)
+        b, nodes = self.b, self._invariant_prefix(loop) if self._is_active else []
         if nodes:
             runs = b.op("lt", args[0], args[1])
             then, otherwise = b.branch(runs, True), b.branch(runs, False)
@@ -60,7 +64,10 @@ class _Hoister(Rewriter):
             otherwise.block.yields = [undefined(result.type) for result in results]
             self.copies.update(zip(results, b.join(runs, then, otherwise), strict=True))
             self._hoisted.update(nodes)
-        return super().loop(loop, args)
+        outer, self._is_active = self._is_active, self._is_active or bool(loop.info.planned_lanes)
+        results = super().loop(loop, args)
+        self._is_active = outer
+        return results
 
 
 def _has_own_checks(load: Node, before: list[Node]) -> bool:
