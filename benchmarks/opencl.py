@@ -48,6 +48,9 @@ __kernel void mandelbrot(__global int *out) {
     out[y * w + x] = count;
 }
 
+// PoCL's own clamp is a call, and several times slower.
+#define CLAMP(i, n) ((i) < 0 ? 0 : (i) < (n) ? (i) : (n) - 1)
+
 __kernel void convolution(__global const float *src, __global const float *weights,
                           __global float *dst, int size) {
     int x = get_global_id(0), y = get_global_id(1), w = get_global_size(0), h = get_global_size(1);
@@ -55,7 +58,7 @@ __kernel void convolution(__global const float *src, __global const float *weigh
     for (int j = 0; j < size; j++)
         for (int k = 0; k < size; k++)
             total += weights[j * size + k]
-                * src[clamp(y + j - size / 2, 0, h - 1) * w + clamp(x + k - size / 2, 0, w - 1)];
+                * src[CLAMP(y + j - size / 2, h) * w + CLAMP(x + k - size / 2, w)];
     dst[y * w + x] = total;
 }
 """

@@ -16,7 +16,7 @@ from tornado_py.jit.frontend.translate import translate
 from tornado_py.jit.passes.dead_code import remove_dead_code
 from tornado_py.jit.passes.expand import expand_operations
 from tornado_py.jit.passes.hoist_checks import hoist_kernel_checks, hoist_scalar_checks
-from tornado_py.jit.passes.hoist_loads import hoist_lane_loads, hoist_offsets
+from tornado_py.jit.passes.hoist_loads import hoist_loads, hoist_offsets
 from tornado_py.jit.passes.offload import offload
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
@@ -65,11 +65,13 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
 
 
 def for_cpu(program: Program, target: Target) -> Program:
-    program = hoist_lane_loads(plan_vectors(program, target))
+    program = hoist_loads(plan_vectors(program, target), lambda loop: loop.info.planned_lanes > 0)
     program = hoist_scalar_checks(use_threads(program))
     program = vectorise(program)  # after threads, so that each block has its own edges
     return expand_operations(program, target)
 
 
 def for_accelerator(program: Program) -> Program:
-    return offload(expand_operations(hoist_kernel_checks(program)))
+    program = hoist_kernel_checks(program)
+    program = hoist_loads(program, lambda loop: loop.is_parallel)
+    return offload(expand_operations(program))

@@ -93,8 +93,9 @@ class Stores(Places):
         for start in range(0, width, lanes):
             # Each value moves to the lane that it has in memory, so that blending does the rest.
             orders = [
-                sorted(range(lanes), key=lambda k, c=c: (3 * k + c) % lanes) for c in range(3)
-            ]  # type: ignore[misc]
+                [k for _, k in sorted(((3 * k + c) % lanes, k) for k in range(lanes))]
+                for c in range(3)
+            ]
             moved = [
                 simd.shuffle(self.raw_type(element), row, [start + k for k in order])
                 for row, order in zip(rows, orders, strict=True)

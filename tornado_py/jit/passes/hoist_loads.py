@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tornado_py.jit.ir import FALSE, WRITE_OPS, Address, Loop, Node, Value, undefined
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.rewrite import Rewriter
@@ -10,19 +12,19 @@ from tornado_py.jit.program import Program
 
 def hoist_offsets(program: Program) -> Program:
     """Integers only. An index such as `corner[0] + x` is then affine."""
-    return _Hoister(program, in_lanes_only=False).run()
+    return _Hoister(program, None).run()
 
 
-def hoist_lane_loads(program: Program) -> Program:
-    """From the loops inside a SIMD loop, where a load may be a gather."""
-    return _Hoister(program, in_lanes_only=True).run()
+def hoist_loads(program: Program, within: Callable[[Loop], bool]) -> Program:
+    """Loads of any type, from the loops under those that `within` picks."""
+    return _Hoister(program, within).run()
 
 
 class _Hoister(Rewriter):
-    def __init__(self, program: Program, in_lanes_only: bool) -> None:
+    def __init__(self, program: Program, within: Callable[[Loop], bool] | None) -> None:
         super().__init__(program)
         self._hoisted: set[Node] = set()
-        self._any_type, self._is_active = in_lanes_only, not in_lanes_only
+        self._within, self._is_active = within, within is None
 
     def visit(self, node: Node) -> None:
         if node not in self._hoisted:
@@ -39,7 +41,7 @@ class _Hoister(Rewriter):
             if any(loop.body.defines(arg) and arg not in fixed for arg in node.args):
                 guarded |= node.op == "check"
                 continue
-            if node.op == "load" and (self._any_type or node.result.type.is_integer):
+            if node.op == "load" and (self._within or node.result.type.is_integer):
                 if guarded and not _has_own_checks(node, found):
                     continue
                 if any(self.program.aliasing.may_alias(node.args[0], other) for other in written):
@@ -64,7 +66,10 @@ class _Hoister(Rewriter):
             otherwise.block.yields = [undefined(result.type) for result in results]
             self.copies.update(zip(results, b.join(runs, then, otherwise), strict=True))
             self._hoisted.update(nodes)
-        outer, self._is_active = self._is_active, self._is_active or bool(loop.info.planned_lanes)
+        outer, self._is_active = (
+            self._is_active,
+            self._is_active or bool(self._within and self._within(loop)),
+        )
         results = super().loop(loop, args)
         self._is_active = outer
         return results
