@@ -364,6 +364,18 @@ def test_neighbouring_gathers_wrap_and_fail_separately(device):
         task.on(device)(table, where, np.zeros(100, "f4"))
 
 
+def test_negative_indices_that_are_the_same_in_every_iteration(device):
+    def pick(table, rows, k, out):
+        for i in tp.prange(len(out)):
+            out[i] = table[rows[i], k + 1] - table[rows[i], k + 2]
+            if rows[i] > 3:
+                out[i] += table[k - 1, 0]
+
+    task, table = tp.task(pick), RNG.random((9, 7))
+    for k in (2, -2, -5):
+        check(task, device, table, RNG.integers(0, 9, 50), k, np.zeros(50))
+
+
 @pytest.mark.parametrize("dtype", ["i4", "i8"])
 def test_offsets_from_a_table(device, dtype):
     def taps(a, offsets, out):

@@ -25,6 +25,7 @@ from tornado_py.jit.program import ArraySlot, NDArray, Options, Program
 from tornado_py.runtime.arguments import Arguments
 from tornado_py.runtime.jobs import Code, Job
 
+_MOST_VERSIONS = 64  # of one function, which a new lambda for each call would go past
 _REMEMBERED_SIZES = 64
 
 
@@ -152,7 +153,7 @@ class Kernel:
                     f"the arguments or globals of `{name}` changed while it was compiled"
                 )
             current = [v for v in self._versions if all(b.holds() for b in v.program.bindings)]
-            self._versions = [*current, version]
+            self._versions = [*current[1 - _MOST_VERSIONS :], version]
         return version
 
     def _find(self, args: tuple[Any, ...]) -> Version | None:

@@ -10,6 +10,7 @@ from tornado_py.jit.codegen.llvm_text import Function
 from tornado_py.jit.codegen.llvm_vector import VectorPrinter
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import Loop, Node, Site, Value
+from tornado_py.jit.passes.neighbours import unwrapped
 from tornado_py.jit.program import Program
 
 _EXACT_FLAGS = "contract"
@@ -119,6 +120,10 @@ class TaskModule(ModuleText):
     def _launch(self, printer: ScalarPrinter, node: Node) -> None:
         body, name = node.blocks[0], f"block{len(self.functions)}"
         captures = body.captures()
+        # The printers test an index as it was before wrapping.
+        captures += [
+            raw for v in captures if (raw := unwrapped(v)).const is None and raw not in captures
+        ]
         inner = self._printer(self.define(name, "ptr %thread, ptr %words, i64 %index", "internal"))
         self._unpack(inner, "%words", captures)
         inner.f.names[body.params[0]] = "%index"
