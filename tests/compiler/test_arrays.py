@@ -371,6 +371,12 @@ def test_negative_indices_that_are_the_same_in_every_iteration(device):
             if rows[i] > 3:
                 out[i] += table[k - 1, 0]
 
+    def spread(table, k):
+        for i in tp.prange(3):
+            for j in tp.prange(0, table.shape[1] - 3, 3):
+                table[k, i + j] += table[k, i + j] * j
+
+    check(spread, device, RNG.random((9, 70)), -2)
     task, table = tp.task(pick), RNG.random((9, 7))
     for k in (2, -2, -5):
         check(task, device, table, RNG.integers(0, 9, 50), k, np.zeros(50))

@@ -16,7 +16,7 @@ from tornado_py.policies.menus import Menu, Option
 _SEARCHED = 8  # tasks in the largest graph whose orders and overlaps are searched
 _FEW_OPTIONS = 16
 _SHARES = (1, 0.75, 0.5, 0.25)  # of the power, tried where a menu is longer
-_BEAM = 32
+_BEAM = 128
 _WEIGHTS = (1, 0.1)  # of running what is left in turn, against overlapping it perfectly
 _SECONDS = attrgetter("seconds")
 

@@ -97,8 +97,10 @@ class ScalarPrinter:
         before: dict[Value, str] = {}
         for node in block.nodes:
             condition = node.args[0] if node.op == "check" and node.attr.error else None
-            if condition and condition.op == "inside" and condition.args[0].op == "wrap":
-                before.setdefault(condition.args[0], self[condition.args[0]])
+            index = condition.args[0] if condition and condition.op == "inside" else None
+            # A condition from another function comes without its operands.
+            if condition and index and index.op == "wrap" and condition.block is block:
+                before.setdefault(index, self[index])
                 self._check_index(node, *condition.args)
             else:
                 self.node(node)
