@@ -62,7 +62,7 @@ __kernel void convolution(__global const float *src, __global const float *weigh
     dst[y * w + x] = total;
 }
 """
-GROUPS = {1: [None, (64,)], 2: [None, (32, 4)]}  # the hand-written kernel gets the better
+GROUPS = {1: [None, (256,)], 2: [None, (64, 4)]}  # the hand-written kernel gets the better
 
 
 def main():

@@ -7,6 +7,7 @@ import ctypes.util
 import importlib
 import importlib.util
 import os
+import sys
 from functools import partial
 
 import contenders
@@ -35,12 +36,17 @@ class FloatMode:
         self._library.fesetenv(self._state)
 
 
-def require_same(name, contender, got, expected):
+def is_same(got, expected):
     for ours, theirs in zip(got, expected, strict=True):
         limit = 2e-3 * np.abs(theirs).max() if np.asarray(theirs).dtype.kind == "f" else 0
-        differs = ~(np.abs(np.asarray(ours, float) - theirs) <= limit)
-        if differs.mean() > OUTLIERS:
-            raise SystemExit(f"{name}: {contender} is wrong in {differs.mean():.1%} of an array")
+        if (~(np.abs(np.asarray(ours, float) - theirs) <= limit)).mean() > OUTLIERS:
+            return False
+    return True
+
+
+def require_same(name, contender, got, expected):
+    if not is_same(got, expected):
+        raise SystemExit(f"{name}: {contender} gives a wrong result")
 
 
 def results(function, args):
@@ -77,8 +83,11 @@ def compare(module, inputs, name, options, taichi):
     require_same(name, "tornado-py", results(task, small), results(task.py_func, small))
     expected = results(task, args)
     theirs.restore()
-    for key, function in functions.items():
-        require_same(name, key, results(function, args), expected)
+    differing = [key for key in functions if not is_same(results(functions[key], args), expected)]
+    if len(differing) == len(functions):
+        raise SystemExit(f"{name}: no peer agrees with tornado-py")
+    for key in differing:  # as Taichi's long float32 sums do; it is timed all the same
+        print(f"{name}: {key} differs from tornado-py and the other peer", file=sys.stderr)
     actions = {key: partial(function, *args) for key, function in functions.items()}
     actions["direct"] = partial(task, *args)
     actions["schedule"] = partial(tp.TaskSchedule(name).task(task, *args).execute, tp.Fixed("cpu"))

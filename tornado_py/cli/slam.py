@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from tornado_py.cli.output import AsJson
+from tornado_py.cli.running import DeviceOption, PlatformOption
 
 if TYPE_CHECKING:
     from tornado_py import Measurement, Policy, Runtime
@@ -33,7 +34,7 @@ def slam(
         Path | None,
         typer.Argument(metavar="[DIR]", help="A TUM or ICL-NUIM folder. Default: a built-in room."),
     ] = None,
-    device: Annotated[str | None, typer.Option(help="Run every task here: cpu, opencl.")] = None,
+    device: DeviceOption = None,
     policy: Annotated[
         str | None,
         typer.Option(
@@ -51,9 +52,7 @@ def slam(
     fps_target: Annotated[
         float | None, typer.Option(metavar="N", help="Hold this frame rate with the least energy.")
     ] = None,
-    platform: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="Simulate a board, such as odroid-xu3.")
-    ] = None,
+    platform: PlatformOption = None,
     frames: Annotated[int | None, typer.Option(min=1, help="Stop after this many frames.")] = None,
     intrinsics: Annotated[
         str | None,

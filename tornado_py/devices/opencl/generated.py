@@ -20,7 +20,7 @@ from tornado_py.jit.ir import WRITE_OPS, Node
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.program import NDArray, Program
 
-_GROUP_SHAPES = {1: (64,), 2: (32, 4), 3: (32, 4, 1)}
+_GROUP_SHAPES = {1: (256,), 2: (64, 4), 3: (64, 4, 1)}
 _GROUPS_PER_CORE = 8  # for reductions, whose work items each take many iterations
 _WORTH_AN_EXACT_GRID = 2**16  # work items, since it is another kernel to compile
 _LONGEST_AXIS = 65535  # in work-groups, on the second and third axes of some GPUs

@@ -116,6 +116,8 @@ class _Threader(Rewriter):
     def _block_count(self, loop: Loop, trips: Value, least_work: Value, may_share: Value) -> Value:
         b = self.b
         share = b.op("div", b.mul(self._work(loop.body, loop), b.cast(trips, F32)), least_work)
+        # More blocks balance better, but each breaks the stream that the prefetcher follows.
+        share = b.op("min", share, b.mul(b.op("sqrt", share), 2))
         wanted = b.op("small_int", b.op("min", constant(MOST_BLOCKS, F32), share), type=I64)
         return b.op(
             "max", b.select(may_share, b.op("min", wanted, constant(MOST_BLOCKS)), ONE), ONE
