@@ -150,7 +150,8 @@ def test_offsets_that_are_read_inside_the_loop(device):
     corners = np.array([[0, 5], [1, -45], [2, -20]])
     check(task, device, tiles, corners, np.zeros((3, 60)))
     check(task, device, tiles[:, :0], corners[:0], np.zeros((3, 60)))
-    assert "vectorised" in task.explain(tiles, corners, np.zeros((3, 60)))
+    inner = task.explain(tiles, corners, np.zeros((3, 60))).partition("for x in")[2]
+    assert inner.splitlines()[1].strip().startswith(("independent", "parallel"))
 
 
 def test_only_prange_is_trusted_with_indices_from_data(device):
