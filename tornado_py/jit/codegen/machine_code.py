@@ -17,18 +17,15 @@ from tornado_py.jit import cache as disk
 from tornado_py.jit.codegen.target import Target, host_target
 
 _PYTHON_FUNCTION = re.compile(r"^declare .* @(Py\w+)\(", re.MULTILINE)
-_RECIPE = "1"  # changes whenever `_optimise` does
+_PASSES = ("sroa", "simplify_cfg", "aggressive_dce", "loop_rotate", "simplify_cfg")
 
 
 def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     """The IR is optimised already, and LLVM's usual pipeline would undo the form of the masks."""
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
     passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    passes.add_aggressive_dce_pass()
-    passes.add_loop_rotate_pass()
-    passes.add_simplify_cfg_pass()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
     passes.run(module, builder)
 
 
@@ -70,7 +67,7 @@ class MachineCode:
 
     def __init__(self, text: str) -> None:
         target = host_target()
-        key = disk.key(text, repr(target), llvmlite.__version__, _RECIPE)
+        key = disk.key(text, repr(target), llvmlite.__version__, *_PASSES)
         code = disk.read(key)
         if code is None:
             code = _compile(text)
