@@ -294,3 +294,29 @@ def test_histograms_of_any_size(device, bins):
     joint(a, b, counts[:, ::2])
     assert (counts[:, ::2].ravel() == 1 + np.bincount(a.astype(int) * bins + b)).all()
     assert (counts[:, 1::2] == 1).all()
+
+
+@pytest.mark.parametrize("limit", [1, 24])
+def test_work_groups_stay_within_a_kernel_s_own_limit(opencl, monkeypatch, limit):
+    from tornado_py.devices.opencl.driver import Driver
+
+    def double_and_sum(a):
+        total = 0
+        for y in tp.prange(a.shape[0]):
+            for x in tp.prange(a.shape[1]):
+                a[y, x] *= 2
+        for x in tp.prange(a.shape[1]):
+            total += a[1, x]
+        return total
+
+    groups, launch = [], Driver.launch
+
+    def recording(self, kernel, arguments, grid, group):
+        groups.append(math.prod(group))
+        launch(self, kernel, arguments, grid, group)
+
+    monkeypatch.setattr(Driver, "group_limit", lambda self, kernel: limit)
+    monkeypatch.setattr(Driver, "launch", recording)
+    check(double_and_sum, opencl, RNG.integers(0, 99, (5, 70)))
+    assert len(groups) >= 2
+    assert max(groups) <= limit
