@@ -1,4 +1,6 @@
 import json
+import time
+from contextlib import contextmanager
 
 import pytest
 from pytest import approx
@@ -71,3 +73,14 @@ def test_this_machine_becomes_a_board(tmp_path):
     assert result.exit_code == 0, result.output
     assert "# Speeds are measured" in out.read_text()
     assert tp.Platform.load(out).info("cpu").cores == tp.Platform.detect().info("cpu").cores
+
+
+def test_a_stall_longer_than_the_measurement_does_no_harm(tmp_path, monkeypatch):
+    @contextmanager
+    def slow_to_start():
+        time.sleep(0.02)
+        with tp.measure() as measurement:
+            yield measurement
+
+    monkeypatch.setattr("tornado_py.calibration.machine.measure", slow_to_start)
+    test_this_machine_becomes_a_board(tmp_path)

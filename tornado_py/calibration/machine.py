@@ -49,6 +49,7 @@ def _run(
     call()
     start = runtime.now
     with measure() as measurement:
+        call()  # at least once, even if the process has stalled for longer than `seconds`
         while runtime.now < start + seconds:
             call()
     events = runtime.report.events
