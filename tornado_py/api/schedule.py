@@ -8,7 +8,6 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 from tornado_py.api.task import Task
@@ -18,8 +17,9 @@ from tornado_py.core.report import Report
 from tornado_py.devices.platform import PlatformLike
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
-from tornado_py.runtime.batch import Batch, Entry
+from tornado_py.runtime.batch import Batch
 from tornado_py.runtime.body import History, run_body
+from tornado_py.runtime.definitions import Entry
 from tornado_py.runtime.graphs import Names
 from tornado_py.runtime.overrides import note_schedule
 from tornado_py.runtime.planner import Planner
@@ -189,7 +189,7 @@ class TaskSchedule:
         with self._lock:
             if name not in self._entries:
                 raise unknown_name("task", name, self._entries)
-            self._set(name, replace(self._entries[name], args=args, kwargs=kwargs))
+            self._set(name, self._entries[name]._replace(args=args, kwargs=kwargs))
         return self
 
     def _set(self, name: str, entry: Entry) -> None:

@@ -13,7 +13,6 @@ from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.graph import Choices
 from tornado_py.core.hardware import CPU
 from tornado_py.core.plan import Placement, as_choices
-from tornado_py.devices.cpu.device import CpuDevice
 from tornado_py.devices.device import Device, ForeignSource
 from tornado_py.devices.executable import Executable
 from tornado_py.devices.memory import Journal
@@ -23,20 +22,19 @@ from tornado_py.runtime import context, inspection
 from tornado_py.runtime.body import History, run_task
 from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.compiled import CompiledJob
-from tornado_py.runtime.definitions import CompiledDefinition, Definition, HostDefinition
+from tornado_py.runtime.definitions import CompiledDefinition, Definition, Entry, HostDefinition
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.overrides import Overrides, any_overrides
 from tornado_py.runtime.runtime import current_runtime, this_machine
+from tornado_py.runtime.shortcuts import Shortcut
 from tornado_py.runtime.submission import wait_for_submitted
 
 Result = TypeVar("Result")
 Variant = TypeVar("Variant")
 _scopes = context.scopes
 _ON_CPU = as_choices(CPU)
-
-
-def _no_shortcut(*_: object) -> Any:
-    return NotImplemented
+_NO_CODE = (lambda *_: NotImplemented), 0, None
+_MOST_SHORTCUTS = 8
 
 
 class Task(Generic[Result]):
@@ -57,12 +55,12 @@ class Task(Generic[Result]):
         definition.tasks.add(self)
         self._history = History(definition.name)
         self._placed: dict[Choices, Task[Result]] = {}
-        # The code that served the last plain call on the CPU: its entry, its pool and itself.
-        self._shortcut: tuple[Callable[..., Any], int, Executable | None] = _no_shortcut, 0, None
+        self._shortcuts: list[Shortcut] = []  # for plain calls on the CPU, the latest first
+        self._latest: tuple[Callable[..., Any], int, Executable | None] = _NO_CODE
 
     def __call__(self, *args: Any, **kwargs: Any) -> Result:
         if not (kwargs or _scopes):
-            enter, pool, executable = self._shortcut
+            enter, pool, executable = self._latest
             outcome = enter(args, None, pool)
             if outcome is None:
                 return None  # type: ignore[return-value]
@@ -71,16 +69,26 @@ class Task(Generic[Result]):
         return self._call(args, kwargs)  # type: ignore[no-any-return]
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        job = self._definition.bind(args, kwargs)
+        definition = self._definition
         if _scopes or self._pinned not in ((), _ON_CPU) or any_overrides():
-            return run_task(self._history, job, self._pinned)
-        cpu, journal, uses = cast("CpuDevice", this_machine().cpu), Journal(), job.uses
-        wait_for_submitted(uses)
-        if isinstance(job, CompiledJob) and getattr(self._definition, "arity", None) is not None:
-            executable = job.version.built(cpu, journal)
-            self._shortcut = executable.enter, cpu.pool().address, executable
-        with Claim(uses, on_host=True):
-            return job.arguments.result(job.run(cpu, _ON_CPU[0], journal))
+            return run_task(self._history, Entry(definition, args, kwargs, self._pinned))
+        if self._shortcuts:
+            arguments = definition.arguments(args, kwargs)
+            for shortcut in self._shortcuts:
+                if (result := shortcut.run(arguments)) is not NotImplemented:
+                    return result
+        job, platform = definition.bind(args, kwargs), this_machine()
+        wait_for_submitted(job.uses)
+        if isinstance(job, CompiledJob):
+            self._remember(Shortcut(job, platform))
+        with Claim.of(job.uses, on_host=True):
+            return job.arguments.result(job.run(platform.cpu, _ON_CPU[0], Journal()))
+
+    def _remember(self, shortcut: Shortcut) -> None:
+        others = [old for old in self._shortcuts if old.version is not shortcut.version]
+        self._shortcuts = [shortcut, *others[: _MOST_SHORTCUTS - 1]]
+        if cast("CompiledDefinition", self._definition).parameters.arity is not None:
+            self._latest = shortcut.executable.enter, shortcut.pool, shortcut.executable
 
     def on(self, device: Placement) -> Task[Result]:
         """The same task, pinned to a device. A list of devices splits it between them."""
@@ -150,7 +158,7 @@ class Task(Generic[Result]):
             definition.variants = {**definition.variants, kind: variant}
             Definition.revision += 1
             for sibling in definition.tasks:
-                sibling._shortcut = _no_shortcut, 0, None
+                sibling._shortcuts, sibling._latest = [], _NO_CODE
             return implementation
 
         return register

@@ -91,9 +91,21 @@ class Executable:
         outcome = self._enter_bound(args, host, pool)
         if outcome is NotImplemented:
             raise TornadoError(f"the arguments of `{self.program.name}` changed during its call")
+        return self._conclude(outcome, args, host)
+
+    def attempt(self, args: tuple[Any, ...], pool: int) -> Any:
+        """Runs in the host's memory. NotImplemented if the arguments or globals do not fit."""
+        host = Host(self, Journal()) if self.module.requests else None
+        outcome = self.enter(args, host, pool)
+        if outcome is NotImplemented or not (outcome or host):
+            return outcome
+        return self._conclude(outcome, args, host)
+
+    def _conclude(self, outcome: bytes | None, args: tuple[Any, ...], host: Host | None) -> Any:
         result = None if outcome is None else self.read(outcome, args, host)
-        for address in list(host.allocations):
-            host.release(address)
+        if host:
+            for address in list(host.allocations):
+                host.release(address)
         return result
 
     def read(self, words: bytes, args: tuple[Any, ...], host: Host | None) -> Any:

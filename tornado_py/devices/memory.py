@@ -22,8 +22,25 @@ from tornado_py.devices.ledger import Draw
 from tornado_py.jit.program import NDArray
 
 _ALIGNMENT = 8
-_ONLY_HOST = {HOST}
-_NEVER = threading.Event()
+ONLY_HOST = {HOST}
+
+
+class Flag:
+    """A `threading.Event` that nobody waits for, and so is cheaper to make."""
+
+    _raised = False
+
+    def is_set(self) -> bool:
+        return self._raised
+
+    def set(self) -> None:
+        self._raised = True
+
+    def clear(self) -> None:
+        self._raised = False
+
+
+_NEVER = Flag()
 
 
 class DataLostError(DeviceError):
@@ -51,7 +68,7 @@ class Journal:
     task: str = ""
     epoch: float = 0.0
     events: list[Event] = field(default_factory=list)
-    cancelled: threading.Event = _NEVER  # set only where a frame gave its own
+    cancelled: Flag = _NEVER  # set only where a frame gave its own
     clock: Callable[[], float] = time.perf_counter
     node: Node | None = None
     finishes: dict[str, float] = field(default_factory=dict)
@@ -235,10 +252,10 @@ def span(use: Use) -> int:
 def claim_for_host(uses: list[Use], journal: Journal) -> None:
     """Readies arrays for code that works in the host's memory."""
     for use in uses:
-        if use.storage and use.storage.fresh != _ONLY_HOST:
+        if use.storage and use.storage.fresh != ONLY_HOST:
             use.storage.to_host(journal)
     for use in uses:  # only now that none is lost
-        if use.written and use.storage and use.storage.fresh != _ONLY_HOST:
+        if use.written and use.storage and use.storage.fresh != ONLY_HOST:
             use.storage.written(HOST, use.array)
 
 

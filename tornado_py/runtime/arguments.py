@@ -7,39 +7,63 @@ from typing import Any
 
 import numpy as np
 
-from tornado_py.devices.memory import Use
+from tornado_py.devices.memory import Storage, Use
 from tornado_py.jit.program import NDArray
 from tornado_py.jit.types import BY_DTYPE
 from tornado_py.runtime.array import Array
 
-_PLAIN = frozenset({int, float, bool, type(None)})
+_PLAIN = frozenset({int, float, bool, type(None), *(dtype.type for dtype in BY_DTYPE)})
+_KNOWN_DTYPES = frozenset(id(element.dtype) for element in BY_DTYPE.values())
 
 
 class Arguments:
-    """`values` has a plain ndarray for each array, sharing its memory. `uses` are by their ids."""
+    """`values` has a plain ndarray for each array, sharing its memory; `arrays` lists those."""
+
+    __slots__ = ("_convert", "_given", "_uses", "arrays", "storages", "values")
 
     def __init__(self, given: tuple[Any, ...], convert: bool = True) -> None:
-        self.uses: dict[int, Use] = {}
-        self._given: dict[int, Any] = {}
+        self.arrays: list[NDArray] = []
+        self.storages: list[Storage] = []
+        self._given: list[Any] = []  # for each of `arrays`
+        self._uses: dict[int, Use] | None = None
         self._convert = convert
-        self.values = tuple(map(self._plain, given))
+        self.values = tuple(self._plain(given))
 
-    def _plain(self, obj: Any) -> Any:
-        kind = type(obj)
-        if kind in _PLAIN:
-            return obj
-        if kind is Array:
-            self.uses[id(obj._data)] = Use(obj._data, False, obj._storage)
-            self._given[id(obj._data)] = obj
-            return obj._data
+    def _plain(self, given: tuple[Any, ...]) -> list[Any]:
+        values = []
+        for obj in given:
+            kind, value = type(obj), obj
+            if kind in _PLAIN:
+                values.append(obj)
+                continue
+            if kind is Array:
+                value = obj._data
+                self.storages.append(obj._storage)
+            elif kind is not np.ndarray or id(obj.dtype) not in _KNOWN_DTYPES:
+                value = self._unusual(obj)
+            values.append(value)
+            if isinstance(value, np.ndarray):
+                self.arrays.append(value)
+                self._given.append(obj)
+        return values
+
+    def _unusual(self, obj: Any) -> Any:
         if isinstance(obj, tuple):
-            return tuple.__new__(kind, map(self._plain, obj))
+            return tuple.__new__(type(obj), self._plain(obj))
         array = _as_array(obj) if self._convert else obj
         if isinstance(array, np.ndarray):
-            self.use(array)
-            self._given[id(array)] = obj
             return array
-        return sys.intern(obj) if kind is str else obj
+        return sys.intern(obj) if type(obj) is str else obj
+
+    @property
+    def uses(self) -> dict[int, Use]:
+        """By the ids of their arrays."""
+        if self._uses is None:
+            self._uses = {
+                id(array): Use(array, False, given._storage if type(given) is Array else None)
+                for array, given in zip(self.arrays, self._given, strict=True)
+            }
+        return self._uses
 
     def use(self, array: NDArray, written: bool = False) -> Use:
         use = self.uses.get(id(array)) or self.uses.setdefault(id(array), Use(array, False))
@@ -60,9 +84,10 @@ class Arguments:
             return list(map(self.result, obj))
         if not isinstance(obj, np.ndarray):
             return obj
-        if id(obj) in self._given:
-            return self._given[id(obj)]
-        for given in self._given.values():
+        for array, given in zip(self.arrays, self._given, strict=True):
+            if array is obj:
+                return given
+        for given in self._given:
             if isinstance(given, Array) and np.may_share_memory(obj, given._data):
                 return (
                     given._view(obj)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tornado_py.devices.memory import Storage, Use
+from tornado_py.devices.memory import Storage
 from tornado_py.jit.program import NDArray
 from tornado_py.jit.types import BY_DTYPE
 from tornado_py.runtime.claims import Claim
@@ -63,7 +63,7 @@ class Array:
 
     def _current(self) -> NDArray:
         journal = host_access(self._storage)
-        with Claim([Use(self._data, False, self._storage)], on_host=True):
+        with Claim([self._storage], [], on_host=True):
             self._storage.to_host(journal)
         self._storage.host_reads += 1
         return self._data
@@ -110,7 +110,7 @@ class Array:
         value = value.numpy() if isinstance(value, Array) else value
         journal = host_access(storage)
         everything = key is ... or (isinstance(key, slice) and key == slice(None))
-        with Claim([Use(self._data, True, storage)], on_host=True):
+        with Claim([storage], [storage], on_host=True):
             if storage.is_on_host or not (everything and self._data.nbytes == storage.size):
                 storage.to_host(journal)
                 storage.overwritten()  # even an assignment that fails may write some elements

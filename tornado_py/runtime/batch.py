@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-from tornado_py.core.graph import HOST, Choices
+from tornado_py.core.graph import HOST
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Report
 from tornado_py.devices.memory import DeviceFaultError, borrowed
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
-from tornado_py.runtime.definitions import Definition
+from tornado_py.runtime.definitions import Definition, Entry
 from tornado_py.runtime.frame import Frame, conclude, uses_several_devices
 from tornado_py.runtime.graphs import Call, Recording
 from tornado_py.runtime.jobs import Job
@@ -21,13 +20,7 @@ from tornado_py.runtime.planner import Planner
 from tornado_py.runtime.replay import Replay, can_replay
 from tornado_py.runtime.runtime import Runtime
 
-
-@dataclass(frozen=True)
-class Entry:
-    definition: Definition
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    pinned: Choices
+_REVIEW_SECONDS = 1e-4  # of work, between two looks at whether devices or costs have changed
 
 
 class Batch:
@@ -47,7 +40,8 @@ class Batch:
         self._recording = Recording(name)
         self._overridden: object = None
         self._replay: Replay | None = None
-        self._replayed_plan: Plan | None = None
+        self._replayed: object = None  # the setting that it was made in
+        self._next_review = 0.0  # of the plan, in busy seconds
 
     def _bind(self, name: str) -> Job:
         entry = self._entries[name]
@@ -91,27 +85,29 @@ class Batch:
                         device = runtime.platform.device(choice.device)
                         job.code.prepare(device, len(choices) > 1 and job.division is not None)
 
+    def _setting(self, overrides: Overrides) -> object:
+        policy = overrides.policy
+        return policy, policy.revision, overrides.key, Definition.revision, self._planner.agreement
+
     def replay(self, policy: Policy | None, runtime: Runtime) -> Report | None:
         """Repeats the last run the short way, if nothing has changed."""
-        planner = self._planner
+        planner, body = self._planner, context.thread.body
         with planner.lock:
             replay = self._replay
             if replay is None or replay.outdated or replay.runtime is not runtime:
                 return None
-            body = context.thread.body
             if runtime.budget or (body and body.frame.caps):
                 return None
             overrides = self._overrides(policy, runtime)
-            if (
-                self._revision != Definition.revision
-                or self._overridden != overrides.key
-                or self._replayed_plan is not planner.plan
-                or not planner.is_fresh(overrides.policy, runtime)
-                or replay.needs_transfers()
-            ):
+            policy = overrides.policy
+            if self._setting(overrides) != self._replayed:
                 return None
-            report = replay.run()
-            conclude(report, report.seconds, runtime, planner, overrides.policy)
+            if planner.busy_seconds >= self._next_review:
+                if not planner.is_fresh(policy, runtime):
+                    return None
+                self._next_review = planner.busy_seconds + _REVIEW_SECONDS
+            if report := replay.run():
+                conclude(report, report.seconds, runtime, planner, policy)
             return report
 
     def run(self, policy: Policy | None, runtime: Runtime) -> Report:
@@ -130,7 +126,7 @@ class Batch:
                 and can_replay(self._jobs, plan, runtime)
             ):
                 self._replay = Replay(self._name, self._jobs, plan, steps, runtime, self._bind)
-                self._replayed_plan = plan
+                self._replayed, self._next_review = self._setting(overrides), 0.0
             return report
 
     def _carry_out(self, plan: Plan, frame: Frame) -> None:

@@ -10,12 +10,16 @@ from tornado_py.core.report import Report
 from tornado_py.devices.platform import PlatformLike
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
+from tornado_py.runtime.compiled import CompiledJob
+from tornado_py.runtime.definitions import Definition, Entry
 from tornado_py.runtime.frame import Frame, uses_several_devices
 from tornado_py.runtime.graphs import Call, Names, Recording, Step
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.overrides import Overrides
 from tornado_py.runtime.planner import Agreement, Planner
+from tornado_py.runtime.repeats import Repeat
 from tornado_py.runtime.runtime import current_runtime
+from tornado_py.runtime.shortcuts import is_plain_cpu
 from tornado_py.runtime.submission import wait_for_submitted
 
 
@@ -30,6 +34,8 @@ class History:
         self.outgrown = False  # a run has made calls that the plan did not foresee
         self.names_checked: object = None  # the overrides whose task names were found valid
         self.report: Report | None = None
+        self.recorded_all = True  # the latest run took no shortcuts, which leave no record
+        self.repeats: dict[str, Repeat] = {}  # by name, under the current plan
         self.policy: Policy | None = None  # if one was set for one instance's method
 
 
@@ -51,50 +57,80 @@ class ScheduleBody:
             history.name, runtime, history.planner, self._overrides.policy, is_schedule
         )
         self.names = Names()
-        self._outgrown = False
         self._is_schedule = is_schedule
         self._agreement = self._current_agreement()
-        self._queued = uses_several_devices(self._agreement.plan) and not context.thread.in_task
+        self._repeats = history.repeats
+        self._has_repeated = self._outgrown = False
+        several = not self._repeats and uses_several_devices(self._agreement.plan)
+        self._queued = several and not context.thread.in_task
+        self._may_repeat = self._overrides.policy.stable and not several
 
     def _current_agreement(self) -> Agreement:
         history, policy, runtime = self._history, self._overrides.policy, self.frame.runtime
-        setting = runtime.platform, self._overrides.key
+        setting = runtime.platform, self._overrides.key, Definition.revision
         with history.planner.lock:
             if history.setting != setting:  # the recorded calls may be pinned to absent devices
-                history.setting, history.recording = setting, None
+                history.setting, history.recording, history.repeats = setting, None, {}
                 history.planner.forget()
             if warden := self.frame.warden:
                 warden.under_way = self._is_schedule and history.recording is not None
             history.planner.limits = warden.limits() if warden else ()
             # A body whose path varies outgrows every plan, and must not pay for one each time.
             due = history.outgrown and history.planner.can_afford_a_plan()
-            if history.recording and (due or not history.planner.is_fresh(policy, runtime)):
+            stale = not history.planner.is_fresh(policy, runtime)
+            if due or stale:
+                history.repeats = {}
+            if history.recording and (stale or (due and history.recorded_all)):
                 history.planner.replan(history.recording, policy, runtime)
-                history.outgrown = False
+                history.outgrown = history.outgrown and not history.recorded_all
             return history.planner.agreement
+
+    def issue(self, entry: Entry) -> Any:
+        frame, task = self.frame, entry.definition.name
+        name = self.names.upcoming(task)
+        repeat = self._repeats.get(name)
+        if repeat and frame.is_clear:
+            try:
+                value = repeat.run(entry, frame, self._is_schedule)
+            except Exception:
+                self.names.count(task)
+                raise
+            if value is not NotImplemented:
+                self.names.count(task)
+                self._has_repeated = True
+                return value
+        job = entry.definition.bind(entry.args, entry.kwargs)
+        value = self.call(task, job, entry.pinned)
+        if self._may_repeat and isinstance(job, CompiledJob) and frame.is_clear:
+            choices = self._agreed(self._recording.steps[name])
+            if choices and is_plain_cpu(choices, frame.runtime.platform):
+                self._repeats[name] = Repeat(name, entry, job, choices, frame.runtime)
+        return value
 
     def call(self, name: str, job: Job, pinned: Choices) -> Any:
         name, uses = self.names.next(name), job.uses
-        deferred = self._is_schedule and not job.returns and all(use.storage for use in uses)
+        deferred = self._is_schedule and job.can_be_deferred
         if not deferred:
             self.frame.wait()
         wait_for_submitted(uses)
         call = Call(name, job, self._overrides.pinned(name, job, pinned))
         step = self._recording.add(call, alone=not deferred)
-        choices = self._choices(step)
+        choices = self._agreed(step) or self._place(step)
         if deferred:
             return self.frame.defer(job, step, choices, self._queued)
         return self.frame.run(job, step, choices)
 
-    def _choices(self, step: Step) -> Choices:
+    def _agreed(self, step: Step) -> Choices | None:
         name, agreement = step.node.name, self._agreement
         if agreement.covers(step):
             return agreement.plan[name]
-        if known := agreement.unforeseen.get((name, step.signature)):
-            return known
+        return agreement.unforeseen.get((name, step.signature))
+
+    def _place(self, step: Step) -> Choices:
         self._history.outgrown = self._outgrown = True
+        graph, policy = self._recording.alone(step), self._overrides.policy
         return self._history.planner.place_unforeseen(
-            self._recording.alone(step), step, agreement, self._overrides.policy, self.frame.runtime
+            graph, step, self._agreement, policy, self.frame.runtime
         )
 
     def run(self, function: Callable[[], Any]) -> Any:
@@ -121,7 +157,8 @@ class ScheduleBody:
     def _remember(self) -> None:
         history, overrides, steps = self._history, self._overrides, self._recording.steps
         # A shorter run, as when a loop ends early, teaches less.
-        if self._outgrown or len(steps) >= len(self._agreement.plan):
+        history.recorded_all = not self._has_repeated
+        if history.recorded_all and (self._outgrown or len(steps) >= len(self._agreement.plan)):
             history.recording = self._recording
         if self._is_schedule and history.names_checked != (overrides.key, overrides.policy):
             # A task that this run did not call may still be called on another path.
@@ -139,10 +176,10 @@ def run_body(
     return ScheduleBody(history, policy, platform, is_schedule=True).run(function)
 
 
-def run_task(history: History, job: Job, pinned: Choices) -> Any:
+def run_task(history: History, entry: Entry) -> Any:
     """A call from outside any schedule is a schedule of its own."""
     body = context.thread.body
     if body:
-        return body.call(history.name, job, pinned)
+        return body.issue(entry)
     own = ScheduleBody(history, None, None, is_schedule=False)
-    return own.run(lambda: own.call(history.name, job, pinned))
+    return own.run(lambda: own.issue(entry))

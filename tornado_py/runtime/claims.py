@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import threading
 
-from tornado_py.devices.memory import Use
+from tornado_py.devices.memory import Storage, Use
 
 _held: list[Claim] = []
 _waiting: list[Claim] = []
@@ -19,19 +19,23 @@ _turn = threading.Condition()
 class Claim:
     """A context manager that waits for the other threads' claims that it conflicts with."""
 
-    __slots__ = ("_on_host", "_thread", "_uses")
+    __slots__ = ("_on_host", "_thread", "_used", "_written")
 
-    def __init__(self, uses: list[Use], on_host: bool) -> None:
-        self._uses, self._on_host = uses, on_host
+    def __init__(self, used: list[Storage], written: list[Storage], on_host: bool) -> None:
+        self._used, self._written, self._on_host = used, written, on_host
         self._thread = threading.get_ident()
+
+    @staticmethod
+    def of(uses: list[Use], on_host: bool) -> Claim:
+        used = [use.storage for use in uses if use.storage]
+        return Claim(used, [use.storage for use in uses if use.storage and use.written], on_host)
 
     def _conflicts(self, other: Claim) -> bool:
         if other._thread == self._thread or (self._on_host and other._on_host):
             return False
-        return any(
-            ours.storage and ours.storage is theirs.storage and (ours.written or theirs.written)
-            for ours in self._uses
-            for theirs in other._uses
+        return not (
+            set(self._written).isdisjoint(other._used)
+            and set(other._written).isdisjoint(self._used)
         )
 
     def __enter__(self) -> None:

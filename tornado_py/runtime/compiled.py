@@ -94,10 +94,10 @@ class Version(Code):
                     self._built[key] = device.build(program, self.source)
         return self._built[key]
 
-    def measure(self, args: tuple[Any, ...], uses: list[Use]) -> tuple[Work, bool]:
+    def measure(self, args: tuple[Any, ...]) -> tuple[Work, bool]:
         """A call's work, and whether it is likely to be divisible."""
         sizes = (
-            *[use.array.shape for use in uses],
+            *[array.shape for array in self.arrays(args)],
             *(_numbers(args) if self._scalars_matter else ()),
         )
         found = self._sizes.get(sizes)
@@ -177,7 +177,7 @@ class CompiledJob(Job):
         self._uses = list(map(arguments.use, version.arrays(arguments.values), version.written))
 
     def measure(self) -> tuple[Work, bool]:
-        return self.version.measure(self.arguments.values, self._uses)
+        return self.version.measure(self.arguments.values)
 
     @cached_property
     def division(self) -> Division | None:  # type: ignore[override]

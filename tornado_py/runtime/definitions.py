@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import inspect
-import os
 import warnings
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, partial
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tornado_py.core.errors import CompileError, TornadoWarning
+from tornado_py.core.graph import Choices
 from tornado_py.devices.device import ForeignSource
 from tornado_py.jit.fallback import compile_with_numba
 from tornado_py.jit.frontend.inputs import is_addressable
 from tornado_py.jit.frontend.source import NoSourceError, remember
 from tornado_py.jit.program import NDArray, Options
+from tornado_py.runtime import variables
 from tornado_py.runtime.arguments import Arguments
 from tornado_py.runtime.compiled import CompiledJob, Kernel
 from tornado_py.runtime.jobs import HostCode, HostJob, Job, map_arrays, written_anywhere
+from tornado_py.runtime.parameters import Parameters
 from tornado_py.runtime.wrapped_jobs import StagedJob, VariantJob
 
 all_definitions: weakref.WeakSet[Definition] = weakref.WeakSet()
@@ -38,7 +40,19 @@ class Definition(ABC):
         all_definitions.add(self)
 
     @abstractmethod
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments: ...
+
+    @abstractmethod
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Job: ...
+
+
+class Entry(NamedTuple):
+    """A call as the user wrote it."""
+
+    definition: Definition
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    pinned: Choices
 
 
 def _label(function: Callable[..., Any]) -> str:
@@ -59,27 +73,16 @@ class CompiledDefinition(Definition):
         remember(function)
         self.kernel = Kernel(function, options)
         self.fallback = fallback
-        self._signature = inspect.signature(function, follow_wrapped=False)
-        kinds = [parameter.kind for parameter in self._signature.parameters.values()]
-        plain = all(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
-        self.arity = len(kinds) if plain else None
+        self.parameters = Parameters(function)
         self._interpreted = ""  # why it runs as plain Python
         self._for_numba: dict[Hashable, str] = {}
 
-    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
-        """One value for each parameter."""
-        if not kwargs and len(args) == self.arity:
-            return args
-        try:
-            bound = self._signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self.name}(): {error}") from None
-        bound.apply_defaults()
-        return tuple(bound.arguments.values())
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        return Arguments(self.parameters.flatten(args, kwargs))
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Job:
-        arguments = Arguments(self.flatten(args, kwargs))
-        if os.environ.get("TORNADO_PY_DISABLE_JIT", "0") not in ("", "0"):
+        arguments = self.arguments(args, kwargs)
+        if variables.disable_jit() not in (None, "", "0"):
             return self._on_host(
                 self.kernel.function, arguments, "TORNADO_PY_DISABLE_JIT is set", True
             )
@@ -138,8 +141,8 @@ class CompiledDefinition(Definition):
         reason: str,
         stands_in: bool = False,
     ) -> Job:
-        bound = self._signature.bind_partial()
-        bound.arguments.update(zip(self._signature.parameters, arguments.values, strict=True))
+        bound = self.parameters.signature.bind_partial()
+        bound.arguments.update(zip(bound.signature.parameters, arguments.values, strict=True))
         code = HostCode(_label(self.kernel.function), reason, stands_in)
         return HostJob(
             code, partial(function, *bound.args, **bound.kwargs), written_anywhere(arguments), True
@@ -175,8 +178,11 @@ class HostDefinition(Definition):
                 )
         return writes.union(*(pair for pair in enumerate(parameters) if writes.intersection(pair)))
 
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        return Arguments((*args, *kwargs.values()), convert=False)
+
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Job:
-        return self.job(Arguments((*args, *kwargs.values()), convert=False), list(kwargs))
+        return self.job(self.arguments(args, kwargs), list(kwargs))
 
     def job(self, arguments: Arguments, keywords: Iterable[str] = ()) -> Job:
         keywords = list(keywords)

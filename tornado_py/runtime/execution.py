@@ -57,7 +57,7 @@ class Execution:
         device = self._platform.device(first.device)
         on_host = len(choices) == 1 and device.info.memory == HOST
         try:
-            with Claim(self._job.uses, on_host):
+            with Claim.of(self._job.uses, on_host):
                 if on_host and device is self._platform.cpu:  # which has nowhere to fail over to
                     whole_run = partial(self._job.run, device, first)
                     return self._job.arguments.result(self._measured(device, first, 1, whole_run))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -12,7 +11,7 @@ from tornado_py.core.errors import TornadoError
 from tornado_py.core.graph import Choices, Node
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Event, Report
-from tornado_py.devices.memory import Journal
+from tornado_py.devices.memory import Flag, Journal
 from tornado_py.policies.budget import PowerBudget
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context, threads
@@ -45,12 +44,12 @@ class Frame:
         if policy.tunes_pinned and isinstance(policy, PowerBudget):
             self.caps = [*self.caps, policy]
         self.warden = self._new_warden() if self.caps or runtime.budget else None
-        self._events: list[Event] = []
+        self.events: list[Event] = []
         self._start = runtime.now
-        self.report = Report(name, events=self._events, start=self._start, gauge=runtime)
+        self.report = Report(name, events=self.events, start=self._start, gauge=runtime)
         self._is_schedule = is_schedule
         self._finishes: dict[str, float] = {}
-        self._cancelled = threading.Event()
+        self._cancelled = Flag()
         self._pending: dict[str, Future[None]] = {}
         self._failures: dict[int, Exception] = {}  # by position in the program
 
@@ -59,7 +58,7 @@ class Frame:
 
     def journal(self, task: str, node: Node | None = None) -> Journal:
         epoch, clock = self.runtime.epoch, self.runtime.environment.clock
-        return Journal(task, epoch, self._events, self._cancelled, clock, node, self._finishes)
+        return Journal(task, epoch, self.events, self._cancelled, clock, node, self._finishes)
 
     def run(self, job: Job, step: Step, choices: Choices) -> Any:
         """Returns once the call is done."""
@@ -96,6 +95,19 @@ class Frame:
         self.report.plan[name] = execution.ran
         self.report.values[name] = value
         return value
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether a call could start now, with nothing to wait for and no budget to ask."""
+        return not (self._pending or self._failures or self.warden or self.runtime.budget)
+
+    def fail(self, error: Exception, name: str, deferred: bool) -> None:
+        """For a call that ran while the frame was clear."""
+        if self._is_schedule:
+            name_the_call(error, name, self.report.name)
+        if not deferred:
+            raise error
+        self._failures[-1] = error
 
     def defer(self, job: Job, step: Step, choices: Choices, queued: bool) -> None:
         """Any error waits for `wait`, so that it does not matter where the call ran."""
@@ -149,15 +161,18 @@ class Frame:
         self.report.over_budget |= inner.over_budget
         self.report.inner_plans |= inner.inner_plans | {inner.name: inner.plan}
         self.report.values.update({names[name]: value for name, value in inner.values.items()})
-        self._events += [
+        self.events += [
             event._replace(name=names.get(event.name, event.name)) for event in inner.events
         ]
 
     def finish(self) -> Report:
         report = self.report
         report.seconds = self.runtime.now - self._start
-        report.bytes_moved = sum([event.bytes for event in self._events])
-        compiling = sum([event.seconds for event in self._events if event.kind == "compile"])
+        compiling = 0.0
+        for event in self.events:
+            report.bytes_moved += event.bytes
+            if event.kind == "compile":
+                compiling += event.seconds
         if self.warden:
             self.warden.close(report)
         conclude(report, report.seconds - compiling, self.runtime, self._planner, self._policy)

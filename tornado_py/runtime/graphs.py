@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
@@ -38,11 +37,19 @@ class Names:
     """Numbers repeated calls: `smooth`, `smooth#2`."""
 
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
+        self._counts: dict[str, int] = {}
+
+    def upcoming(self, name: str) -> str:
+        count = self._counts.get(name)
+        return f"{name}#{count + 1}" if count else name
+
+    def count(self, name: str) -> None:
+        self._counts[name] = self._counts.get(name, 0) + 1
 
     def next(self, name: str) -> str:
-        self._counts[name] += 1
-        return name if self._counts[name] == 1 else f"{name}#{self._counts[name]}"
+        numbered = self.upcoming(name)
+        self.count(name)
+        return numbered
 
 
 class Recording:
@@ -58,7 +65,7 @@ class Recording:
         self._barrier: list[str] = []  # what every later call must wait for
         self._since_barrier: list[str] = []
         self._last_host_task: list[str] = []
-        for group in overlapping(use for use in known or () if use.storage is None):
+        for group in overlapping(use for use in known if use.storage is None) if known else ():
             number = self._new_buffer(
                 Buffer(max(use.array.nbytes for use in group), frozenset({HOST}), True, True)
             )

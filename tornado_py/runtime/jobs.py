@@ -61,6 +61,11 @@ class Job(ABC):
     def uses(self) -> list[Use]:
         return list(self.arguments.uses.values())
 
+    @property
+    def can_be_deferred(self) -> bool:
+        """Whether Python cannot see what it does without asking an `Array`."""
+        return not self.returns and all(use.storage for use in self.uses)
+
     def measure(self) -> tuple[Work, bool]:
         """The work, and whether the job is likely to have a division."""
         return Work(bytes=sum(use.array.nbytes for use in self.uses)), False

@@ -19,6 +19,7 @@ from tornado_py.policies.energy import Energy
 from tornado_py.policies.fixed import FixedTable
 from tornado_py.policies.performance import Latency, Performance
 from tornado_py.policies.policy import Policy
+from tornado_py.runtime import variables
 from tornado_py.runtime.definitions import all_definitions
 from tornado_py.runtime.jobs import HostCode, Job
 
@@ -32,7 +33,6 @@ POLICIES: dict[str, Callable[..., Policy]] = {
     "eft": Eft,
     "etf": Etf,
 }
-DEVICE_VARIABLE, FILE_VARIABLE = "TORNADO_PY_DEVICE", "TORNADO_PY_PLACEMENT"
 DEFAULT_POLICY = Performance()
 
 schedule_names: dict[str, None] = {}  # of those that have been defined, the latest last
@@ -65,13 +65,15 @@ def _read(path: str, stamp: tuple[int, int]) -> dict[str, Directions]:
 
 
 def _directions(schedule: str, is_schedule: bool) -> Directions:
-    path = os.environ.get(FILE_VARIABLE)
+    path = variables.placement()
     if not path:
         return _NO_DIRECTIONS
     try:
         status = os.stat(path)
     except OSError as error:
-        raise DeviceError(f"{FILE_VARIABLE} names a file that cannot be read: {error}") from None
+        raise DeviceError(
+            f"TORNADO_PY_PLACEMENT names a file that cannot be read: {error}"
+        ) from None
     entries = _read(path, (status.st_mtime_ns, status.st_size))
     if is_schedule and schedule not in entries:
         for name in entries.keys() - schedule_names.keys() - {ANY}:
@@ -85,7 +87,7 @@ def _directions(schedule: str, is_schedule: bool) -> Directions:
 
 
 def any_overrides() -> bool:
-    return bool(os.environ.get(DEVICE_VARIABLE) or os.environ.get(FILE_VARIABLE))
+    return bool(variables.device() or variables.placement())
 
 
 class Overrides:
@@ -97,7 +99,7 @@ class Overrides:
         self._directions = directions = _directions(schedule, is_schedule)
         self.policy: Policy = directions.policy or policy or DEFAULT_POLICY
         self._tasks = directions.tasks
-        device = None if isinstance(self.policy, FixedTable) else os.environ.get(DEVICE_VARIABLE)
+        device = None if isinstance(self.policy, FixedTable) else variables.device()
         self._default = self._tasks.get(ANY) or ((Choice(device),) if device else ())
         self.key = (directions, device)
 

@@ -65,10 +65,11 @@ class Runtime:
         self._open: list[ExitStack] = []
         self._entered_at: float | None = None
         self._left_at: float | None = None
-        self._runs: deque[tuple[Sequence[Event], float]] = (
-            deque()
-        )  # the latest ones, with their seconds
+        self._runs: deque[tuple[Sequence[Event], float]] = deque()  # the latest, with seconds
         self._kept = 0
+        self._is_unseen = False  # a default runtime, whose report nobody can ask for
+        self.has_run = False
+        """Whether any schedule has finished under it."""
         self._lock = threading.Lock()
 
     @property
@@ -86,11 +87,6 @@ class Runtime:
     def refitter(self) -> Policy:
         """Chooses anew for a task that another policy placed beyond the limits in force."""
         return PowerBudget(lambda state: math.inf)
-
-    @property
-    def has_run(self) -> bool:
-        """Whether any schedule has finished under it."""
-        return bool(self._total.plan)
 
     @property
     def now(self) -> float:
@@ -127,6 +123,10 @@ class Runtime:
         return report
 
     def account(self, report: Report) -> None:
+        """Adds a finished run to its own report."""
+        self.has_run = self.has_run or bool(report.plan)
+        if self._is_unseen:
+            return
         with self._lock:
             self._total.seconds += report.seconds
             self._total.bytes_moved += report.bytes_moved
@@ -160,9 +160,15 @@ class Runtime:
         self._open.pop().close()
 
 
+def _unseen(platform: Platform) -> Runtime:
+    runtime = Runtime(platform)
+    runtime._is_unseen = True
+    return runtime
+
+
 @cache
 def _default_runtime() -> Runtime:
-    return Runtime()
+    return _unseen(this_machine())
 
 
 @lru_cache(maxsize=64)
@@ -173,7 +179,7 @@ def _named(board: str | Path, modified: int) -> Platform:
 
 def current_runtime(platform: PlatformLike | None = None) -> Runtime:
     """The thread's own, else the latest that any thread has entered, else a default."""
-    entered = context.thread.runtimes[-1:] or context.runtimes[-1:]
+    entered = context.runtimes and (context.thread.runtimes[-1:] or context.runtimes[-1:])
     runtime = entered[0] if entered else _default_runtime()
     if platform is None or platform is runtime.platform or platform == runtime.platform.origin:
         return runtime
@@ -182,6 +188,6 @@ def current_runtime(platform: PlatformLike | None = None) -> Runtime:
         file = Path(platform)
         platform = _named(platform, file.stat().st_mtime_ns if file.is_file() else 0)
     if platform.default_runtime is None:
-        platform.default_runtime = Runtime(platform)
+        platform.default_runtime = _unseen(platform)
     own: Runtime = platform.default_runtime
     return own

@@ -13,7 +13,7 @@ from tornado_py.core.report import Report
 from tornado_py.devices.memory import Use
 from tornado_py.runtime import context, threads
 
-_in_flight: dict[Future[Report], list[Use]] = {}
+in_flight: dict[Future[Report], list[Use]] = {}
 _submitting = threading.Lock()
 
 
@@ -27,12 +27,12 @@ def _conflict(ours: list[Use], theirs: list[Use]) -> bool:
 
 
 def _earlier_runs(uses: list[Use]) -> list[Future[Report]]:
-    return [future for future, theirs in _in_flight.copy().items() if _conflict(uses, theirs)]
+    return [future for future, theirs in in_flight.copy().items() if _conflict(uses, theirs)]
 
 
 def wait_for_submitted(uses: list[Use]) -> None:
     """Waits for the runs that own any of these arrays, unless this thread is part of one."""
-    if _in_flight and not context.thread.in_task:
+    if in_flight and not context.thread.in_task:
         wait(_earlier_runs(uses))
 
 
@@ -45,15 +45,15 @@ def submit(uses: list[Use], run: Callable[[], Report]) -> Future[Report]:
         try:
             report = run()
         except BaseException as error:
-            del _in_flight[future]
+            del in_flight[future]
             future.set_exception(error)
         else:
-            del _in_flight[future]
+            del in_flight[future]
             future.set_result(report)
 
     with _submitting:
         earlier = _earlier_runs(uses)
-        _in_flight[future] = uses
+        in_flight[future] = uses
         for use in uses:
             if use.storage:
                 use.storage.owner = future
@@ -63,7 +63,7 @@ def submit(uses: list[Use], run: Callable[[], Report]) -> Future[Report]:
 
 def _finish_all() -> None:
     if not context.thread.in_task:
-        wait(_in_flight.copy())
+        wait(in_flight.copy())
 
 
 if hasattr(os, "register_at_fork"):  # a child would wait for them for ever
