@@ -13,6 +13,13 @@ from timing import best_times, geometric_mean
 import tornado_py as tp
 
 SOURCE = """
+// PoCL's own clamp and sqrt are calls, and slower.
+#define CLAMP(i, n) ((i) < 0 ? 0 : (i) < (n) ? (i) : (n) - 1)
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#undef sqrt
+#define sqrt __builtin_sqrtf
+#endif
+
 __kernel void saxpy(float alpha, __global const float *x, __global const float *y,
                     __global float *out) {
     int i = get_global_id(0);
@@ -47,9 +54,6 @@ __kernel void mandelbrot(__global int *out) {
     }
     out[y * w + x] = count;
 }
-
-// PoCL's own clamp is a call, and several times slower.
-#define CLAMP(i, n) ((i) < 0 ? 0 : (i) < (n) ? (i) : (n) - 1)
 
 __kernel void convolution(__global const float *src, __global const float *weights,
                           __global float *dst, int size) {

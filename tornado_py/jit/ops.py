@@ -3,7 +3,8 @@
 Operands share one type, which is also the result's, except that comparisons give a bool, `select`
 takes one first and conversions name theirs. A lowering is keyed by the kinds of type it serves.
 In templates `{0}` and `{1}` are operands, `{T}` is their type and `{S}` the suffix of an LLVM
-intrinsic; `{last}` and `{before}` are the results of earlier steps, `{B}` the type of a condition.
+intrinsic; `{last}` and `{before}` are the results of earlier steps, `{B}` the type of a condition,
+`{F}` the suffix of a C function.
 Operations with no lowering are rewritten into others by `passes.expand`.
 """
 
@@ -150,7 +151,7 @@ def _nan_extremum(function: Any, sign: str, predicate: str) -> Op:
 
 
 def _instruction(function: Any, name: str, arity: int = 1, cost: float = 1, llvm: str = "") -> Op:
-    c = f"{name}({', '.join(f'{{{k}}}' for k in range(arity))})"
+    c = f"INSTRUCTION({name}, {{F}})({', '.join(f'{{{k}}}' for k in range(arity))})"
     return Op(function, {"f": _intrinsic(llvm or name, arity)}, {"f": c}, cost=cost)
 
 
@@ -178,7 +179,7 @@ OPS: dict[str, Op] = {
     "abs": Op(
         np.abs,
         {"i": _intrinsic("abs", extra=", i1 false"), "f": _intrinsic("fabs")},
-        {"i": "abs({0})", "f": "fabs({0})"},
+        {"i": "{0} < 0 ? -(u{T}){0} : (u{T}){0}", "f": "INSTRUCTION(fabs, {F})({0})"},
         lambda a: (max(0, a[0], -a[1]), magnitude(a)),
     ),
     # These two round towards zero, and take the divisors 0 and -1, which could trap, as 1.

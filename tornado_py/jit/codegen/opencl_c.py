@@ -23,6 +23,12 @@ STATUS_HEADER = 3  # words: the site that failed and its two numbers; then a fla
 _INTEGER_NAMES = {8: "char", 16: "short", 32: "int", 64: "long"}
 _OVERFLOWING = frozenset({"add", "sub", "mul", "neg", "shl"})
 _NATIVE_ATOMICS = frozenset({"add", "min", "max", "and", "or", "xor"})
+# PoCL does not inline its library, and a call in a loop spills every register.
+_INSTRUCTION_MACRO = """#ifdef POCL_DEVICE_ADDRESS_BITS
+#define INSTRUCTION(name, suffix) __builtin_##name##suffix
+#else
+#define INSTRUCTION(name, suffix) name
+#endif"""
 
 
 def _name(type: Type) -> str:
@@ -93,7 +99,8 @@ class KernelText:
         self._deliver(results, [value.type for value in body.yields], node.attr.reductions)
         pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in self.extensions]
         header = f"__kernel void {KERNEL_NAME}({', '.join(parameters)})"
-        self.text = "\n".join([*pragmas, header, "{", *self._lines, "}\n"])
+        macros = [_INSTRUCTION_MACRO] * any("INSTRUCTION" in line for line in self._lines)
+        self.text = "\n".join([*pragmas, *macros, header, "{", *self._lines, "}\n"])
 
     def _line(self, text: str) -> None:
         self._depth -= text.startswith("}")
@@ -128,7 +135,7 @@ class KernelText:
         return self._apply(op, type, operands)
 
     def _apply(self, op: str, type: Type, operands: list[str]) -> str:
-        return lowering(OPS[op].c, type.kind).format(*operands, T=_name(type))
+        return lowering(OPS[op].c, type.kind).format(*operands, T=_name(type), F="f" * (type.bits == 32))
 
     def _operation(self, node: Node) -> str:
         type, result = working_type(node, 32), node.result

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from tornado_py.jit.facts import Facts
 from tornado_py.jit.ir import Loop, Value
+from tornado_py.jit.ops import OPS
 from tornado_py.jit.types import Range, hull, magnitude, meet
+
+_SEARCH_DEPTH = 3
 
 
 @dataclass(frozen=True)
@@ -80,5 +84,20 @@ def carried_range(loop: Loop, position: int, first: Range, trips: int) -> Range:
         elif total and not tracer.may_wrap and not loop.info.reductions:
             values = meet(values, total)  # a count that a condition limits still has a start
     if type.is_integer and not loop.info.reductions:  # a reduction's copies start elsewhere
-        values = meet(values, hull(first, following.range))
+        values = meet(values, hull(first, _if_staying(loop, following)))
     return values
+
+
+def _if_staying(loop: Loop, value: Value) -> Range:
+    """The value's range in an iteration that does not leave early, as in `while count < 200`."""
+    facts = Facts()
+    facts.assume(loop.leave, False)
+
+    def bounded(value: Value, depth: int) -> Range:
+        known = facts.range(value)
+        if not (depth and value.op in ("add", "sub", "select") and (rule := OPS[value.op].bounds)):
+            return known
+        found = rule(*(bounded(arg, depth - 1) for arg in value.args))
+        return meet(known, found) if found and value.type.holds(found) else known
+
+    return bounded(value, _SEARCH_DEPTH)
