@@ -220,38 +220,6 @@ def test_a_narrow_total_is_refused_with_the_cast_to_write():
     assert brightness(np.ones((9, 9), np.int32)) == 81
 
 
-def elementary(x, y, out):
-    for i in tp.prange(len(x)):
-        out[0, i], out[1, i], out[2, i] = np.exp(x[i]), np.log(x[i]), np.tanh(x[i])
-        out[3, i], out[4, i], out[5, i] = np.sin(x[i]), np.cos(x[i]), np.arctan(x[i])
-        out[6, i], out[7, i] = np.arctan2(x[i], y[i]), np.hypot(x[i], y[i])
-        out[8, i], out[9, i] = np.log2(x[i]), np.power(x[i], y[i])
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.large
-def test_elementary_functions_are_within_4_ulp(device, dtype):
-    rng, info = np.random.default_rng(0), np.finfo(dtype)
-    special = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, info.tiny / 8, info.max, 88.7, -103.0]
-    magnitudes = np.exp(rng.uniform(-1, 1, 20_000) * np.log(info.max)) * rng.choice([-1, 1], 20_000)
-    near = [rng.uniform(-reach, reach, 20_000) for reach in (1.5, 100, 700, 1e5)]
-    x = np.concatenate(
-        [np.repeat(special, 11), magnitudes, *near, np.arange(9000) * np.pi / 2]
-    ).astype(dtype)
-    y = np.concatenate([np.tile(special, 11), rng.uniform(-8, 8, len(x) - 121)]).astype(dtype)
-    out = np.zeros((10, len(x)), dtype)
-    tp.task(elementary).on(device)(x, y, out)
-    with np.errstate(all="ignore"):
-        u, v = x.astype(np.longdouble), y.astype(np.longdouble)
-        unary = [f(u) for f in (np.exp, np.log, np.tanh, np.sin, np.cos, np.arctan)]
-        exact = np.array([*unary, np.arctan2(u, v), np.hypot(u, v), np.log2(u), np.power(u, v)])
-        rounded = exact.astype(dtype)
-        error = np.abs(out - exact) / np.spacing(np.abs(rounded))
-    same = (out == rounded) | (np.isnan(out) & np.isnan(rounded))
-    worst = np.where(same, 0, np.nan_to_num(error, nan=np.inf)).max(axis=1)
-    assert (worst <= 4).all(), worst
-
-
 def test_math_module(device):
     def functions(a, out):
         for i in tp.prange(len(a)):

@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from oracle import assert_same
+from random_idioms import random_idioms
 from random_kernels import random_kernels, random_loop_nests
 
 import tornado_py as tp
@@ -52,6 +53,6 @@ def compare(case, devices):
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-@given(case=random_kernels() | random_loop_nests())
+@given(case=random_kernels() | random_loop_nests() | random_idioms())
 def test_random_kernels_match_cpython(device, case):
     compare(case, [device])

@@ -91,7 +91,7 @@ def test_a_steady_body_reports_every_call():
 
     for times in [2] * STEADY + [4, 1, 4]:
         result = body(np.ones(4), times)
-        names = ["amplify", "amplify#2", "amplify#3", "amplify#4"][:times] + ["doubled"]
+        names = ["amplify", *(f"amplify#{k}" for k in range(2, times + 1)), "doubled"]
         assert result.tolist() == [2.0 ** (times + 1)] * 4
         assert body.report.placement == dict.fromkeys(names, ("cpu",))
         assert [event.name for event in body.report.events if event.kind == "task"] == names

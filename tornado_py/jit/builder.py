@@ -38,6 +38,18 @@ _CHEAP_BRANCH = 12  # cost up to which both sides of a branch are simply compute
 _PLAIN = Access()
 
 
+def is_cheap(block: Block) -> bool:
+    """Whether it is better computed than branched around."""
+    cost = 0.0
+    for node in block.nodes:
+        if node.op == "check" and node.args[0] is FALSE:
+            continue
+        if node.op not in OPS:
+            return False
+        cost += OPS[node.op].cost
+    return cost <= _CHEAP_BRANCH
+
+
 class Scope:
     """A block under construction, with what is known in it."""
 
@@ -282,7 +294,7 @@ class Builder:
             else a.range
             for a, b in pairs
         ]
-        if self._is_cheap(then.block) and self._is_cheap(otherwise.block):
+        if is_cheap(then.block) and is_cheap(otherwise.block):
             moved = self._inline(then.block, self.op("not", condition))
             moved |= self._inline(otherwise.block, condition)
             results = [self.select(condition, moved.get(a, a), moved.get(b, b)) for a, b in pairs]
@@ -299,17 +311,6 @@ class Builder:
             if pair in joined:
                 joined[pair].range = values
         return [joined.get(pair) or self.select(condition, *pair) for pair in pairs]
-
-    @staticmethod
-    def _is_cheap(block: Block) -> bool:
-        cost = 0.0
-        for node in block.nodes:
-            if node.op == "check" and node.args[0] is FALSE:
-                continue
-            if node.op not in OPS:
-                return False
-            cost += OPS[node.op].cost
-        return cost <= _CHEAP_BRANCH
 
     def _inline(self, block: Block, skipped: Value) -> dict[Value, Value]:
         """Repeats a cheap branch here. Its facts do not hold here, so it is built afresh."""

@@ -49,9 +49,9 @@ def _fate(loop: Loop, in_lanes: bool) -> list[str]:
     info = loop.info
     if info.obstacle:
         return [f"runs in order, because {info.obstacle}"]
-    ways = ["split over threads"] * info.threaded + [f"vectorised, {info.lanes} lanes"] * bool(
-        info.lanes
-    )
+    ways = ["split over threads"] * info.threaded
+    ways += [f"vectorised, {info.lanes} lanes"] * bool(info.lanes)
+    ways += [f"{info.tile} iterations in step, to share loads"] * (info.tile > 1)
     if not ways:
         return [
             "runs in order within each SIMD lane"
@@ -59,7 +59,7 @@ def _fate(loop: Loop, in_lanes: bool) -> list[str]:
             else "independent, but better left in order here"
         ]
     facts = ["parallel: " + " and ".join(ways)]
-    facts += [f"reduction by {op}" for op in info.reductions]
+    facts += [f"reduction by {op}" for op in dict.fromkeys(info.reductions)]
     if info.scatters:
         facts.append("iterations may update the same element, which is made safe")
     elif not info.proven:
@@ -71,9 +71,12 @@ def _fate(loop: Loop, in_lanes: bool) -> list[str]:
 
 def _note_gathers(loop: Loop, notes: dict[Location, dict[str, None]]) -> None:
     lanes = Lanes(loop)
+    internal = (n for n in loop.body.walk() if n.op == "loop" and n.attr.kind == "internal")
+    ours = set(Block(nodes=list(internal)).walk())
     for node in loop.body.walk():
         if (
             node.op in MEMORY_OPS
+            and node not in ours
             and lanes.element_step(node) is None
             and not is_nearly_a_run(lanes, node)
         ):

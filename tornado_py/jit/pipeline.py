@@ -13,13 +13,16 @@ from typing import Any
 from tornado_py.core.errors import CompileError
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.frontend.translate import translate
+from tornado_py.jit.passes.branches import simplify_branches
 from tornado_py.jit.passes.dead_code import remove_dead_code
 from tornado_py.jit.passes.expand import expand_operations
 from tornado_py.jit.passes.hoist_checks import hoist_kernel_checks, hoist_scalar_checks
 from tornado_py.jit.passes.hoist_loads import hoist_loads, hoist_offsets
 from tornado_py.jit.passes.offload import offload
+from tornado_py.jit.passes.pack_rows import pack_rows
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
+from tornado_py.jit.passes.register_tiles import tile_registers
 from tornado_py.jit.passes.threads import use_threads
 from tornado_py.jit.passes.unroll import unroll_loops
 from tornado_py.jit.passes.updates import find_updates, promote_updates
@@ -59,13 +62,16 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
         demote_python_floats(program)
     program = find_updates(program)  # first, while each load still has just its own uses
     program = unroll_loops(program)
+    program = simplify_branches(program)
     program = hoist_offsets(program)
     program = promote_updates(program)  # unrolling has made the indices of small arrays constant
     return find_parallel_loops(program)
 
 
 def for_cpu(program: Program, target: Target) -> Program:
-    program = hoist_loads(plan_vectors(program, target), lambda loop: loop.info.planned_lanes > 0)
+    program = plan_vectors(pack_rows(program, target), target)
+    program = tile_registers(program, target)
+    program = hoist_loads(program, lambda loop: loop.info.planned_lanes > 0)
     program = hoist_scalar_checks(use_threads(program))
     program = vectorise(program)  # after threads, so that each block has its own edges
     return expand_operations(program, target)

@@ -21,6 +21,10 @@ from tornado_py.jit.ops import DIVISIONS, OPS
 from tornado_py.jit.passes.lanes import Lanes
 from tornado_py.jit.types import BOOL, F64, I32, I64, Type
 
+_RING_OPS = frozenset({"add", "sub", "mul", "and", "or", "xor"})
+_AS_QUICK_IN_64_BITS = frozenset({"add", "sub", "and", "or", "xor", "eq", "ne", "lt", "le"})
+_NARROWED_DEPTH = 4
+
 
 @dataclass(frozen=True)
 class Vector:
@@ -78,12 +82,28 @@ class Simd:
         if value.const is not None:
             return self.constant(value.const, type)
         if step is None:
+            if type.is_integer and type.bits <= 32 and self._is_wide_for_nothing(value):
+                return self._low_half(cast(Node, value.node), type)
             vector = self.vectors.get(value) or self.operation(cast(Node, value.node))
             return self.f.convert(vector.text, vector.type, type, self.width)
         first = self.spread(self.f.convert(self.scalar[value], value.type, type), type)
         return (
             self.f.let(f"add {self.type(type)} {first}, {self.ramp(type, step)}") if step else first
         )
+
+    def _is_wide_for_nothing(self, value: Value, depth: int = _NARROWED_DEPTH) -> bool:
+        """Whether its low bits follow from operands that are narrow already, as in `x * a & m`."""
+        if value.op not in _RING_OPS or self.storage(value).bits < 64 or not depth:
+            return False
+        return all(
+            self.lanes.step(arg) is not None
+            or self.storage(arg).bits < 64
+            or self._is_wide_for_nothing(arg, depth - 1)
+            for arg in value.args
+        )
+
+    def _low_half(self, node: Node, type: Type) -> str:
+        return self.compute(node.op, type, [self.get(arg, type) for arg in node.args])
 
     # Masks
 
@@ -164,6 +184,8 @@ class Simd:
         type, result = working_type(node, self._least_bits), node.result
         if node.op in ("cast", "small_int"):
             return self._conversion(node, type)
+        if self._stays_wide(node):
+            type = node.args[0].type
         operands = [self.get(arg, BOOL if arg.type is BOOL else type) for arg in node.args]
         if node.op == "bitcast":
             text = self.f.let(
@@ -176,6 +198,15 @@ class Simd:
             return Vector(self._divide(node.op, type, *operands), type)
         return Vector(
             self.compute(node.op, type, operands), BOOL if OPS[node.op].compares else type
+        )
+
+    def _stays_wide(self, node: Node) -> bool:
+        """Among 64-bit masks and operands, narrowing would only add shuffles."""
+        held = (self.vectors.get(arg) for arg in node.args if self.lanes.step(arg) is None)
+        return (
+            self._mask_lane == "i64"
+            and node.op in _AS_QUICK_IN_64_BITS
+            and all(vector and vector.type.bits == 64 for vector in held)
         )
 
     def _conversion(self, node: Node, source: Type) -> Vector:

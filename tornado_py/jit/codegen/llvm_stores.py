@@ -29,7 +29,8 @@ class Stores(Places):
         simd, address = self.simd, Address.of(node)
         element, mask, op = address.element, simd.mask, node.attr.op
         run = None if node.attr.atomic else self.run(node)
-        if not (run or (self.is_regular(node) and not node.attr.atomic)):
+        regular = self.is_regular(node)
+        if node.attr.atomic or not (run or regular or mask in (None, self.known_full[0])):
             return self._scatter(node)
         new = simd.get(node.args[-1])
         if run and op:
@@ -46,7 +47,10 @@ class Stores(Places):
                 self._scatter(node)
             else:
                 text, raw = self.raw_type(element), self.to_raw(new, element)
-                for lane, pointer in enumerate(self.regular_pointers(address)):
+                find = self.regular_pointers if regular else self.scattered_pointers
+                with simd.masked(None):
+                    pointers = find(address)
+                for lane, pointer in enumerate(pointers):
                     self._modify(
                         node, pointer, self.f.let(f"extractelement {text} {raw}, i32 {lane}")
                     )
@@ -58,11 +62,10 @@ class Stores(Places):
         nodes = sorted(nodes, key=lambda node: Address.of(node).indices[-1].const)
         address = Address.of(nodes[0])
         element, total = address.element, count * self.width
-        pixels = self._interleave(
-            element, [self.to_raw(simd.get(n.args[-1]), element) for n in nodes]
-        )
+        rows = [self.to_raw(simd.get(node.args[-1]), element) for node in nodes]
         pointer, text = self.first_pixel(address), self.raw_type(element, total)
         for partial in self._either_partial_or_full():
+            pixels = self._interleave(element, rows)  # LLVM knows this best right before a store
             if not partial:
                 self.write(element, pointer, total, pixels)
             elif self.owns_idle_lanes and simd.mask:

@@ -135,7 +135,9 @@ class KernelText:
         return self._apply(op, type, operands)
 
     def _apply(self, op: str, type: Type, operands: list[str]) -> str:
-        return lowering(OPS[op].c, type.kind).format(*operands, T=_name(type), F="f" * (type.bits == 32))
+        return lowering(OPS[op].c, type.kind).format(
+            *operands, T=_name(type), F="f" * (type.bits == 32)
+        )
 
     def _operation(self, node: Node) -> str:
         type, result = working_type(node, 32), node.result

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from tornado_py.jit.ir import Node, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.types import Type, hull, narrowest
+from tornado_py.jit.types import U32, Range, Type, hull, narrowest
+
+_SIGNED_OPS = frozenset({"abs", "inside", "wrap"})
+
+
+def _fitting(type: Type, values: Range, at_least: int) -> Type:
+    """Hashes and random numbers mask Python ints to 32 bits, which only an unsigned type holds."""
+    signed = narrowest(type, values, at_least)
+    return U32 if signed.bits == 64 and at_least <= 32 and U32.holds(values) else signed
 
 
 def storage_type(value: Value, at_least: int) -> Type:
-    return narrowest(value.type, value.range, at_least) if value.type.is_integer else value.type
+    return _fitting(value.type, value.range, at_least) if value.type.is_integer else value.type
 
 
 def working_type(node: Node, at_least: int) -> Type:
@@ -25,4 +33,5 @@ def working_type(node: Node, at_least: int) -> Type:
         at_least = max(at_least, ranges[1][1] + 1)
     if result.type is type:
         ranges.append(result.range)
-    return narrowest(type, hull(*ranges), at_least)
+    fit = narrowest if node.op in _SIGNED_OPS else _fitting
+    return fit(type, hull(*ranges), at_least)

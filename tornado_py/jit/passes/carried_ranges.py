@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from tornado_py.jit.facts import Facts
 from tornado_py.jit.ir import Loop, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.types import Range, hull, magnitude, meet
-
-_SEARCH_DEPTH = 3
+from tornado_py.jit.types import I32, U32, Range, hull, magnitude, meet
 
 
 @dataclass(frozen=True)
@@ -72,32 +70,77 @@ class _Tracer:
         return None
 
 
-def carried_range(loop: Loop, position: int, first: Range, trips: int) -> Range:
-    """For a copy of the loop that starts from a value in `first` and has at most `trips`."""
+def carried_ranges(loop: Loop, firsts: list[Range], trips: int) -> list[Range]:
+    """For a copy of the loop that starts from values in `firsts` and has at most `trips`."""
+    ranges = [_by_steps(loop, position, first, trips) for position, first in enumerate(firsts)]
+    if loop.info.reductions:  # whose copies start elsewhere
+        return ranges
+    integers = [k for k, carried in enumerate(loop.carried) if carried.type.is_integer]
+    for k in integers:
+        ranges[k] = meet(ranges[k], hull(firsts[k], loop.next[k].range))
+    wide = [k for k in integers if not (I32.holds(ranges[k]) or U32.holds(ranges[k]))]
+    if wide:
+        following = _Staying(loop, {})
+        for k in wide:
+            ranges[k] = meet(ranges[k], hull(firsts[k], following.range(loop.next[k])))
+        for k, closed in _closed(loop, {k: firsts[k] for k in wide}).items():
+            ranges[k] = meet(ranges[k], closed)
+    return ranges
+
+
+def _by_steps(loop: Loop, position: int, first: Range, trips: int) -> Range:
     carried, following = loop.carried[position], loop.next[position]
     type, values = carried.type, carried.type.range
     if type.kind == "i" and type.bits >= 32:
         tracer = _Tracer(carried)
         total = tracer.change(following).repeated(_Change(fresh=first), trips).fresh
         if total and magnitude(total) < type.range[1] // 2:
-            values = total
-        elif total and not tracer.may_wrap and not loop.info.reductions:
-            values = meet(values, total)  # a count that a condition limits still has a start
-    if type.is_integer and not loop.info.reductions:  # a reduction's copies start elsewhere
-        values = meet(values, hull(first, _if_staying(loop, following)))
+            return total
+        if total and not tracer.may_wrap and not loop.info.reductions:
+            return meet(values, total)  # a count that a condition limits still has a start
     return values
 
 
-def _if_staying(loop: Loop, value: Value) -> Range:
-    """The value's range in an iteration that does not leave early, as in `while count < 200`."""
-    facts = Facts()
-    facts.assume(loop.leave, False)
+def _closed(loop: Loop, firsts: dict[int, Range]) -> dict[int, Range]:
+    """Ranges that no iteration leaves, as for the state of a hash or the ends of a bisection."""
+    narrow = [k for k, first in firsts.items() if magnitude(first) < 2**32]
+    if not narrow:
+        return {}
+    low, high = hull((0, 0), *(firsts[k] for k in narrow))
+    guess = -(1 << (-low).bit_length()) * (low < 0), (1 << high.bit_length()) - 1
+    while narrow:
+        following = _Staying(loop, {loop.carried[k]: guess for k in narrow})
+        kept = [k for k in narrow if hull(guess, following.range(loop.next[k])) == guess]
+        if kept == narrow:
+            break
+        narrow = kept
+    return dict.fromkeys(narrow, guess)
 
-    def bounded(value: Value, depth: int) -> Range:
-        known = facts.range(value)
-        if not (depth and value.op in ("add", "sub", "select") and (rule := OPS[value.op].bounds)):
-            return known
-        found = rule(*(bounded(arg, depth - 1) for arg in value.args))
-        return meet(known, found) if found and value.type.holds(found) else known
 
-    return bounded(value, _SEARCH_DEPTH)
+class _Staying:
+    """Ranges in an iteration that does not leave early, as under `while count < 200`."""
+
+    def __init__(self, loop: Loop, assumed: dict[Value, Range]) -> None:
+        self._body, self._facts = loop.body, Facts()
+        self._known: dict[Value, Range] = {}
+        self._facts.assume(loop.leave, False)
+        for value, values in assumed.items():
+            self._facts.restrict(value, values)
+
+    def range(self, value: Value) -> Range:
+        if value not in self._known:
+            found = self._derive(value) if self._body.defines(value) else None
+            known = self._facts.range(value)
+            self._known[value] = meet(known, found) if found and value.type.holds(found) else known
+        return self._known[value]
+
+    def _derive(self, value: Value) -> Range | None:
+        node = value.node
+        if node is None or not value.type.is_integer:
+            return None
+        if node.op == "if":
+            sides = [block.yields[node.results.index(value)] for block in node.blocks]
+            found = [self.range(side) for side in sides if not side.undefined]
+            return hull(*found) if found else None
+        rule = OPS[node.op].bounds if node.op in OPS else None
+        return rule(*map(self.range, node.args)) if rule and node.args[-1].type.is_integer else None

@@ -123,8 +123,10 @@ class Interior:
     def _find_ideal(self, value: Value) -> _Ideal | None:
         if not self._loop.body.defines(value):
             return _Ideal(polynomial(value))
+        if value.op == "select":
+            return self._usual_side(value) or _Ideal(symbol(value))
         is_ring = value.exact and is_ring_op(value)
-        if not (is_ring or value.op in ("wrap", "min", "max", "mod")):
+        if not (is_ring or value.op in ("wrap", "min", "max", "mod", "abs")):
             return _Ideal(symbol(value))
         parts = [part for arg in value.args if (part := self._ideal(arg))]
         if len(parts) < len(value.args):
@@ -148,6 +150,8 @@ class Interior:
             return 0, [forms[0]]
         if not self._has_borders:
             return None, []
+        if value.op == "abs":  # mirrored borders
+            return (0 if self._is_near_counter(forms[0]) else None), [forms[0]]
         if value.op == "mod":  # periodic borders
             near = (forms[0] - symbol(self._loop.counter)).const
             whole = polynomial(self._loop.stop) == forms[1]
@@ -161,6 +165,36 @@ class Interior:
         return (moving[0] if border.const is None or border.offset > _NEARBY else None), [
             border - own
         ]
+
+    def _is_near_counter(self, form: Polynomial) -> bool:
+        """Whether it is the counter, give or take a window's reach."""
+        rest = form - symbol(self._loop.counter)
+        reach = [s for s in rest.symbols() if not loop_of_counter(s)]
+        windowed = any(map(loop_of_counter, rest.symbols()))
+        return not self._moves(rest) and abs(rest.offset) <= _NEARBY and (windowed or not reach)
+
+    def _usual_side(self, value: Value) -> _Ideal | None:
+        """For a border that is written out, as in `-x if x < 0 else x`."""
+        condition = value.args[0]
+        if not self._has_borders or condition.op not in ("lt", "le"):
+            return None
+        if not condition.args[0].type.is_integer:
+            return None
+        left, right, *sides = map(self._ideal, [*condition.args, *value.args[1:]])
+        if not (left and right) or self._moves(left.form) == self._moves(right.form):
+            return None
+        moving, border = (left, right) if self._moves(left.form) else (right, left)
+        if not self._is_near_counter(moving.form) or any(s.block for s in border.form.symbols()):
+            return None
+        at_start = border.form.const is not None and border.form.offset <= _NEARBY
+        holds = at_start == (moving is right)  # away from the border
+        side = sides[not holds]
+        if not side or (side.form - moving.form).const is None:
+            return None
+        slack = right.form - left.form - int(condition.op == "lt")
+        needs = *left.needs, *right.needs, *side.needs, slack if holds else -slack - 1
+        shortcuts = *side.shortcuts, (value, value.args[1 + (not holds)])
+        return _Ideal(side.form, needs, shortcuts) if len(needs) < 32 else None
 
     def _holds(self, p: Polynomial) -> bool:
         least = self._worst_case(p)

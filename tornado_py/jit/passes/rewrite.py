@@ -8,7 +8,7 @@ from dataclasses import replace
 from tornado_py.jit.builder import Builder, Scope
 from tornado_py.jit.ir import FALSE, WRITE_OPS, Address, Block, Loop, LoopInfo, Node, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.passes.carried_ranges import carried_range
+from tornado_py.jit.passes.carried_ranges import carried_ranges
 from tornado_py.jit.passes.dead_code import remove_dead_code
 from tornado_py.jit.program import Program
 
@@ -87,9 +87,13 @@ class Rewriter:
             with b.inside(scope):
                 b.yields([*self.block(block), *self.state.values()])
         b.where = node.where
-        results = b.join(condition, *scopes)
+        results = self.join(condition, *scopes)
         self.state = dict(zip(before, results[len(node.results) :], strict=True))
         return results[: len(node.results)]
+
+    def join(self, condition: Value, then: Scope, otherwise: Scope) -> list[Value]:
+        """Called with the finished copies of a branch's sides."""
+        return self.b.join(condition, then, otherwise)
 
     def enter(self, loop: Loop, scope: Scope) -> None:
         """Called in the copy of a loop's body, before its first node."""
@@ -102,10 +106,10 @@ class Rewriter:
         b, keys = self.b, list(self.state)
         start, stop, independent, *initial = args
         trips = min(loop.most_trips, max(0, b.facts.range(stop)[1] - b.facts.range(start)[0]))
-        ranges = [carried_range(loop, k, b.facts.range(v), trips) for k, v in enumerate(initial)]
+        ranges = carried_ranges(loop, [b.facts.range(value) for value in initial], trips)
         ranges += [value.type.range for value in self.state.values()]
         scope = b.open_loop(
-            start, stop, [*initial, *self.state.values()], ranges, self._written(loop)
+            start, stop, [*initial, *self.state.values()], ranges, self.written(loop)
         )
         counter, *carried = scope.block.params
         scope.facts.restrict(counter, loop.counter.range)
@@ -135,7 +139,8 @@ class Rewriter:
         finals = [initial[k] if constants[k] else results[k] for k in range(count)]
         return finals + exits[: len(loop.exits)]
 
-    def _written(self, loop: Loop) -> list[Value] | None:
+    def written(self, loop: Loop) -> list[Value] | None:
+        """The copies of the pointers that it writes through, unless it chooses them itself."""
         pointers = dict.fromkeys(n.args[0] for n in loop.body.walk() if n.op in WRITE_OPS)
         inside = [pointer for pointer in pointers if loop.body.defines(pointer)]
         if any(pointer.op != "alloc" for pointer in inside):

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import replace
 
 from tornado_py.jit.codegen.target import Target
+from tornado_py.jit.codegen.widths import storage_type
 from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, LoopInfo, Node, Value
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.costs import likely_trips, node_cost
@@ -16,7 +17,7 @@ from tornado_py.jit.passes.neighbours import LARGEST_GROUP, channel_count, is_ne
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.passes.vector_math import has_vector_form
 from tornado_py.jit.program import Program
-from tornado_py.jit.types import BOOL, narrowest
+from tornado_py.jit.types import BOOL
 
 _GATHER, _SCATTER = 4.0, 7.0  # per lane
 _DIVERGENCE = 1.5
@@ -27,7 +28,7 @@ _MOST_PRIVATE_BYTES = 2**13  # per lane
 
 
 def plan_vectors(program: Program, target: Target) -> Program:
-    return _Planner(program, _cheapest(program.body, target)[1]).run()
+    return _Planner(program, cheapest_plan(program.body, target)[1]).run()
 
 
 class _Planner(Rewriter):
@@ -39,10 +40,11 @@ class _Planner(Rewriter):
         return self.copy_loop(loop, args, self._chosen.get(loop.node, loop.info))
 
 
-def _cheapest(block: Block, target: Target) -> tuple[float, dict[Node, LoopInfo]]:
+def cheapest_plan(block: Block, target: Target) -> tuple[float, dict[Node, LoopInfo]]:
+    """Its cost, and the loops that it runs in lanes."""
     total, chosen = 0.0, dict[Node, LoopInfo]()
     for node in block.nodes:
-        parts = [_cheapest(inner, target) for inner in node.blocks]
+        parts = [cheapest_plan(inner, target) for inner in node.blocks]
         cost = sum(part for part, _ in parts)
         plan = {loop: info for _, found in parts for loop, info in found.items()}
         if node.op == "loop":
@@ -62,7 +64,11 @@ def _cost(node: Node) -> float:
 
 
 def _bits(value: Value) -> int:
-    return narrowest(value.type, value.range, 16).bits if value.type.is_integer else value.type.bits
+    return storage_type(value, 16).bits
+
+
+def _is_invariant_load(node: Node, loop: Loop) -> bool:
+    return node.op == "load" and not any(map(loop.body.defines, node.args))
 
 
 def _is_wasteful(trips: int, lanes: int) -> bool:
@@ -118,9 +124,10 @@ class _Estimate:
         for node in block.nodes:
             inner = sum(map(self._block, node.blocks))
             if node.op == "loop":
-                inner *= likely_trips(Loop(node)) * (
-                    _DIVERGENCE if lanes.diverges(Loop(node)) else 1
-                )
+                loop = Loop(node)
+                hoisted = sum(self._node(n) for n in loop.body.nodes if _is_invariant_load(n, loop))
+                trips = likely_trips(loop) * (_DIVERGENCE if lanes.diverges(loop) else 1)
+                inner = hoisted + (inner - hoisted) * trips
             total += inner + self._node(node)
         return total
 
