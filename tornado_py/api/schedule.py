@@ -163,7 +163,7 @@ class TaskSchedule:
 
     def task(
         self,
-        function: Task[Any],
+        function: Task[..., Any],
         /,
         *args: Any,
         name: str | None = None,

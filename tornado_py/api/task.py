@@ -7,7 +7,7 @@ import importlib
 import math
 from collections.abc import Callable, Iterable
 from numbers import Real
-from typing import Any, Generic, Literal, TypeVar, cast, overload
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast, overload
 
 from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.graph import Choices
@@ -29,6 +29,7 @@ from tornado_py.runtime.runtime import current_runtime, this_machine
 from tornado_py.runtime.shortcuts import Shortcut
 from tornado_py.runtime.submission import wait_for_submitted
 
+Params = ParamSpec("Params")
 Result = TypeVar("Result")
 Variant = TypeVar("Variant")
 _scopes = context.scopes
@@ -37,16 +38,16 @@ _NO_CODE = (lambda *_: NotImplemented), 0, None
 _MOST_SHORTCUTS = 8
 
 
-class Task(Generic[Result]):
+class Task(Generic[Params, Result]):
     """A function that the runtime compiles and places. Call it as you would the function."""
 
-    py_func: Callable[..., Result]
+    py_func: Callable[Params, Result]
     """The function as it was written."""
     __name__: str
     __qualname__: str
 
     def __init__(
-        self, function: Callable[..., Result], definition: Definition, pinned: Choices = ()
+        self, function: Callable[Params, Result], definition: Definition, pinned: Choices = ()
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self.__name__ = definition.name
@@ -54,11 +55,11 @@ class Task(Generic[Result]):
         self._definition, self._pinned = definition, pinned
         definition.tasks.add(self)
         self._history = History(definition.name)
-        self._placed: dict[Choices, Task[Result]] = {}
+        self._placed: dict[Choices, Task[Params, Result]] = {}
         self._shortcuts: list[Shortcut] = []  # for plain calls on the CPU, the latest first
         self._latest: tuple[Callable[..., Any], int, Executable | None] = _NO_CODE
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Result:
+    def __call__(self, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         if not (kwargs or _scopes):
             enter, pool, executable = self._latest
             outcome = enter(args, None, pool)
@@ -90,7 +91,7 @@ class Task(Generic[Result]):
         if cast("CompiledDefinition", self._definition).parameters.arity is not None:
             self._latest = shortcut.executable.enter, shortcut.pool, shortcut.executable
 
-    def on(self, device: Placement) -> Task[Result]:
+    def on(self, device: Placement) -> Task[Params, Result]:
         """The same task, pinned to a device. A list of devices splits it between them."""
         pinned = as_choices(device)
         if pinned not in self._placed:
@@ -106,7 +107,7 @@ class Task(Generic[Result]):
             runtime.platform.cpu
         ]
 
-    def warmup(self, *args: Any, **kwargs: Any) -> Task[Result]:
+    def warmup(self, *args: Params.args, **kwargs: Params.kwargs) -> Task[Params, Result]:
         """Compiles for arguments like these, without running."""
         job = self._definition.bind(args, kwargs)
         targets = self._targets(job)
@@ -118,13 +119,13 @@ class Task(Generic[Result]):
             job.code.prepare(device, len(targets) > 1 and job.division is not None)
         return self
 
-    def explain(self, *args: Any, **kwargs: Any) -> str:
+    def explain(self, *args: Params.args, **kwargs: Params.kwargs) -> str:
         """What becomes of each loop for arguments like these, and which devices can run it."""
         return inspection.explain(
             self.__name__, self._definition.bind(args, kwargs), current_runtime().platform
         )
 
-    def source(self, device: str, *args: Any, **kwargs: Any) -> str:
+    def source(self, device: str, *args: Params.args, **kwargs: Params.kwargs) -> str:
         """The code that is generated for a device: LLVM for a CPU, or OpenCL C."""
         job = self._definition.bind(args, kwargs)
         return inspection.source(self.__name__, job, current_runtime().platform.device(device))
@@ -198,7 +199,7 @@ def _define(function: Any, options: Options, fallback: str | None) -> CompiledDe
 
 
 @overload
-def task(function: Callable[..., Result], /) -> Task[Result]: ...
+def task(function: Callable[Params, Result], /) -> Task[Params, Result]: ...
 
 
 @overload
@@ -209,7 +210,7 @@ def task(
     boundscheck: bool = True,
     precision: Literal["exact", "single"] = "exact",
     fallback: Literal["numba"] | None = None,
-) -> Callable[[Callable[..., Result]], Task[Result]]: ...
+) -> Callable[[Callable[Params, Result]], Task[Params, Result]]: ...
 
 
 def task(
@@ -234,7 +235,7 @@ def task(
         raise ValueError(f'fallback must be None or "numba", not {fallback!r}')
     pinned = () if device is None else as_choices(device)
 
-    def decorate(function: Any) -> Task[Any]:
+    def decorate(function: Any) -> Task[..., Any]:
         definition = _define(
             function, Options(bool(fastmath), bool(boundscheck), precision), fallback
         )
@@ -244,10 +245,10 @@ def task(
 
 
 def host(
-    function: Callable[..., Result],
+    function: Callable[Params, Result],
     writes: int | str | Iterable[int | str] | None = None,
     seconds: float | None = None,
-) -> Task[Result]:
+) -> Task[Params, Result]:
     """Makes any callable a task that runs on the CPU as it is.
 
     `writes` gives the positions or names of the arrays that it changes; the others are passed

@@ -28,7 +28,7 @@ _NOMINAL_MHZ = 2000
 _AMPLE = 1e5
 _ROUNDS = 3
 
-_Probe = tuple[Task[Any], tuple[Any, ...]]
+_Probe = tuple[Task[..., Any], tuple[Any, ...]]
 
 
 def _probes() -> dict[str, _Probe]:

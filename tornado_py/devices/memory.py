@@ -121,7 +121,7 @@ class Memory(Protocol):
 
 
 def address_of(array: NDArray) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 def view_at(address: int, like: NDArray, owner: object, **layout: Any) -> NDArray:
@@ -173,7 +173,10 @@ class Storage:
 
     def on(self, memory: Memory, journal: Journal) -> Any:
         """The device's buffer, brought up to date."""
-        if self._copies.get(memory.id, (memory,))[0] is not memory:  # another platform's namesake
+        holder, buffer = self._copies.get(memory.id, (memory, None))
+        if holder is memory and buffer is not None and memory.id in self.fresh:
+            return buffer
+        if holder is not memory:  # another platform's namesake
             self.to_host(journal)
             self.forget(memory.id)
         if memory.id not in self.fresh:
@@ -245,8 +248,10 @@ class Use:
 
 def span(use: Use) -> int:
     """The bytes that a device needs for it."""
+    if use.storage:
+        return use.storage.size
     low, high = byte_bounds(use.array)
-    return use.storage.size if use.storage else high - low
+    return high - low
 
 
 def claim_for_host(uses: list[Use], journal: Journal) -> None:
@@ -277,7 +282,11 @@ def overlapping(uses: Iterable[Use]) -> list[list[Use]]:
 @contextmanager
 def borrowed(uses: list[Use], journal: Journal) -> Iterator[None]:
     """Gives storage to the uses of plain ndarrays, and leaves those up to date afterwards."""
-    groups = overlapping(use for use in uses if use.storage is None)
+    plain = [use for use in uses if use.storage is None]
+    if not plain:
+        yield
+        return
+    groups = overlapping(plain)
     storages = [Storage([use.array for use in group]) for group in groups]
     for group, storage in zip(groups, storages, strict=True):
         for use in group:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,8 +14,13 @@ from tornado_py.jit.types import BY_DTYPE
 from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.context import host_access
 
+if TYPE_CHECKING:
+    _StandIn = Any  # so that it can be passed where a task's signature says ndarray
+else:
+    _StandIn = object
 
-class Array:
+
+class Array(_StandIn):  # type: ignore[misc]
     """An array that stays on whichever device has it, until the host asks.
 
     `Array(data)` copies. Slices are views of the same memory, as in NumPy.

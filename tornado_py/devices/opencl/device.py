@@ -76,8 +76,9 @@ class OpenCLDevice(Device):
                     with journal.timing("task", self.id):
                         result = code.run(driver, args, uses, touched, journal)
                         driver.finish()
-                finally:
+                except BaseException:
                     driver.finish()
+                    raise
             except DeviceFaultError:
                 # What a kernel may have half written is void. Any older copy elsewhere still holds.
                 for use in touched:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import math
-from functools import reduce
+import operator
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from tornado_py.jit.program import NDArray, Program
 _GROUP_SHAPES = {1: (256,), 2: (64, 4), 3: (64, 4, 1)}
 _GROUPS_PER_CORE = 8  # for reductions, whose work items each take many iterations
 _WORTH_AN_EXACT_GRID = 2**16  # work items, since it is another kernel to compile
+_REMEMBERED_LAUNCHES = 32
 _LONGEST_AXIS = 65535  # in work-groups, on the second and third axes of some GPUs
 
 
@@ -41,6 +43,9 @@ class _Kernel:
         self.node = node
         self._sites, self._driver, self._options = sites, driver, options
         self._built: dict[Grid, tuple[Any, int]] = {}
+        # Most launches repeat an earlier frame's.
+        self.shape = lru_cache(_REMEMBERED_LAUNCHES)(self._shape)
+        self.constants = lru_cache(_REMEMBERED_LAUNCHES)(self._constants)
         body = node.blocks[0]
         self.pointers = [
             (k, value) for k, value in enumerate(body.captures()) if value.type.element
@@ -62,7 +67,10 @@ class _Kernel:
             self._built[grid] = kernel, max(min(self._driver.group_limit(kernel), room), 1)
         return self._built[grid]
 
-    def shape(self, sizes: list[int], independent: bool) -> tuple[Any, tuple[int, ...], list[int]]:
+    def _constants(self, *words: int) -> Any:
+        return self._driver.small_buffer(np.array([*words, 0], np.int64))
+
+    def _shape(self, independent: bool, *sizes: int) -> tuple[Any, tuple[int, ...], list[int]]:
         """The kernel, the shape of a work-group and the number of groups on each axis."""
         device, reduces = self._driver.device, bool(self.node.attr.reductions)
         if not (sizes and independent):
@@ -122,9 +130,8 @@ class _Launcher(Host):
         self._code, self._driver, self._touched = code, driver, touched
         self._uses: dict[int, list[Use]] = {}
         for use in sorted(uses, key=lambda use: not use.array.size):
-            self._uses.setdefault(
-                address_of(use.array) if use.address is None else use.address, []
-            ).append(use)
+            address = address_of(use.array) if use.address is None else use.address
+            self._uses.setdefault(address, []).append(use)
 
     def release(self, address: int) -> None:
         super().release(address)
@@ -138,56 +145,54 @@ class _Launcher(Host):
 
     def serve(self, number: int, words: ctypes.Array[ctypes.c_int64]) -> None:
         if number in self._code.kernels:
-            self._launch(self._code.kernels[number], np.frombuffer(memoryview(words), np.int64))
+            self._launch(self._code.kernels[number], words)
         else:
             super().serve(number, words)
             array = self.allocations[words[0]][1]
             self._uses[words[0]] = [Use(array, True, Storage([array], blank=True))]
 
-    def _launch(self, kernel: _Kernel, words: NDArray) -> None:
-        driver, node, sites = self._driver, kernel.node, self._code.executable.module.sites
-        independent, sizes = bool(words[0] & 1), words[1 : len(node.args)].tolist()
-        captured = np.append(words[len(node.args) :], 0)
+    def _launch(self, kernel: _Kernel, words: ctypes.Array[ctypes.c_int64]) -> None:
+        driver, node, executable = self._driver, kernel.node, self._code.executable
+        independent, *sizes = words[: len(node.args)]
+        captured = words[len(node.args) :]
         buffers, written = [], []
         for word, pointer in kernel.pointers:
-            address = int(captured[word])
+            address = captured[word]
             uses = self._uses.get(address) or [Use(np.empty(0), False, Storage([np.empty(0)]))]
             storage = uses[0].storage
             assert storage and pointer.type.element
             buffers.append(storage.on(driver, self.journal))
             captured[word] = (address - storage.base) // pointer.type.element.dtype.itemsize
-            written += [use for use in uses if use.written and pointer in kernel.written]
-        built, group, counts = kernel.shape(sizes, independent)
-        status = np.zeros(STATUS_HEADER + len(sites.all), np.int64)
-        partials = np.zeros(
-            (math.prod(counts) if node.results else 1, max(len(node.results), 1)), np.int64
-        )
-        wanted = (captured, True), (status, kernel.has_checks), (partials, node.results)
-        small = [driver.small_buffer(data) if needed else None for data, needed in wanted]
+            if pointer in kernel.written:
+                written += [(address, use) for use in uses if use.written]
+        built, group, counts = kernel.shape(bool(independent & 1), *sizes)
+        status = np.zeros(STATUS_HEADER + len(executable.module.sites.all), np.int64)
+        partials = np.zeros((math.prod(counts), len(node.results)), np.int64)
+        on_status = driver.small_buffer(status) if kernel.has_checks else None
+        on_partials = driver.small_buffer(partials) if node.results else None
+        buffers += [kernel.constants(*captured), on_status, on_partials]
         if node.attr.reductions:
-            small.append(cl.LocalMemory(WORD * len(node.results) * math.prod(group)))
-        driver.launch(
-            built,
-            buffers + small,
-            tuple(n * size for n, size in zip(counts, group, strict=True)),
-            group,
-        )
-        for use in written:
-            if self.allocations.get(address_of(use.array)) and use.storage:
+            buffers.append(cl.LocalMemory(WORD * len(node.results) * math.prod(group)))
+        driver.launch(built, buffers, tuple(map(operator.mul, counts, group)), group)
+        for address, use in written:
+            if address in self.allocations and use.storage:
                 use.storage.written(driver.id, use.array)
             elif not any(use is other for other in self._touched):
                 self._touched.append(use)
-        if kernel.has_checks:
-            driver.download(small[1], 0, status)
-            for number in np.flatnonzero(status[STATUS_HEADER:]):
-                self._code.executable.report(sites.all[number])
-            if status[0]:
-                self._code.executable.report(
-                    sites.all[status[0] - 1], *status[1:STATUS_HEADER].tolist()
-                )
-        if node.results:
-            driver.download(small[2], 0, partials)
-            self._combine(node, partials, words)
+        if on_status:
+            driver.download(on_status, 0, status)
+            self._report(status)
+        if on_partials:
+            driver.download(on_partials, 0, partials)
+            self._combine(node, partials, np.frombuffer(memoryview(words), np.int64))
+
+    def _report(self, status: NDArray) -> None:
+        executable = self._code.executable
+        sites = executable.module.sites.all
+        for number in np.flatnonzero(status[STATUS_HEADER:]):
+            executable.report(sites[number])
+        if status[0]:
+            executable.report(sites[status[0] - 1], *status[1:STATUS_HEADER].tolist())
 
     @staticmethod
     def _combine(node: Node, partials: NDArray, words: NDArray) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tornado_py.jit.codegen.llvm_places import Places
 from tornado_py.jit.codegen.llvm_simd import Vector
 from tornado_py.jit.codegen.llvm_text import memory_type
@@ -33,7 +35,7 @@ class Loads(Places):
                 if self.is_regular(node)
                 else self.scattered_pointers(address)
             )
-            raw = self._gather(pointers, memory_type(element), element, notes)
+            (raw,) = self._gather(address, pointers, 1)
         return Vector(self.from_raw(raw, element), element)
 
     def _channel(self, address: Address, count: int, notes: str) -> str:
@@ -66,13 +68,6 @@ class Loads(Places):
                 )
             )
         return self.concatenate(element, parts, lanes)
-
-    def _gather(self, pointers: list[str], item_type: str, element: Type, notes: str) -> str:
-        f, text, raw = self.f, f"<{self.width} x {item_type}>", "poison"
-        for lane, pointer in enumerate(pointers):
-            item = f.let(f"load {item_type}, ptr {pointer}, align {element.bits // 8}{notes}")
-            raw = f.let(f"insertelement {text} {raw}, {item_type} {item}, i32 {lane}")
-        return raw
 
     def _gather_slowly(self, address: Address, last: str | None = None) -> str:
         """As a loop, which is less to compile."""
@@ -134,7 +129,7 @@ class Loads(Places):
         results = {node: f.slot(text) for node in members}
         for slowly in f.either(strays, rare=True):
             if not slowly:
-                columns = self._gather_wide(
+                columns = self._gather(
                     address, self.scattered_pointers(address, as_offset(first)), span
                 )
             for node, distance in members.items():
@@ -157,23 +152,27 @@ class Loads(Places):
             for node, slot in results.items()
         }
 
-    def _gather_wide(self, address: Address, pointers: list[str], span: int) -> list[str]:
-        """Reads `span` elements for each lane, up to 64 bits at a time."""
+    def _gather(self, address: Address, pointers: Iterable[str], span: int) -> list[str]:
+        """Reads `span` elements for each lane, up to 64 bits at a time. Gives a vector of each."""
         f, element, notes = self.f, address.element, self.scalar.load_notes(address.pointer)
-        columns: list[str] = []
-        while left := span - len(columns):
+        words: list[tuple[int, int, str]] = []  # first element, number of elements, type
+        while left := span - (done := sum(count for _, count, _ in words)):
             count = min(1 << (left.bit_length() - 1), 64 // element.bits)
             bits = count * element.bits
-            word = {32: "float", 64: "double"}.get(bits, f"i{bits}")
-            places = [f.offset(memory_type(element), pointer, len(columns)) for pointer in pointers]
-            words, total = self._gather(places, word, element, notes), count * self.width
-            items = f.let(
-                f"bitcast <{self.width} x {word}> {words} to {self.raw_type(element, total)}"
-            )
-            columns += [
-                self.simd.shuffle(
-                    self.raw_type(element, total), items, list(range(k, total, count))
-                )
-                for k in range(count)
-            ]
+            several = {32: "float", 64: "double"}.get(bits, f"i{bits}")
+            words.append((done, count, several if count > 1 else memory_type(element)))
+        vectors = ["poison"] * len(words)
+        for lane, pointer in enumerate(pointers):
+            for k, (first, _, word) in enumerate(words):
+                place = f.offset(memory_type(element), pointer, first) if first else pointer
+                item = f.let(f"load {word}, ptr {place}, align {element.bits // 8}{notes}")
+                into = f"<{self.width} x {word}> {vectors[k]}"
+                vectors[k] = f.let(f"insertelement {into}, {word} {item}, i32 {lane}")
+        columns: list[str] = []
+        for (_, count, word), vector in zip(words, vectors, strict=True):
+            total = count * self.width
+            text = self.raw_type(element, total)
+            items = f.let(f"bitcast <{self.width} x {word}> {vector} to {text}")
+            picks = (list(range(k, total, count)) for k in range(count))
+            columns += [self.simd.shuffle(text, items, each) for each in picks]
         return columns

@@ -149,18 +149,18 @@ class Places:
         )
         return plain and node.attr.dense and None not in steps and any(steps)
 
-    def regular_pointers(self, address: Address) -> list[str]:
+    def regular_pointers(self, address: Address) -> Iterator[str]:
         f, distance = self.f, "0"
         for index, stride in zip(address.indices, address.strides, strict=True):
             part = f.let(f"mul i64 {self.scalar[stride]}, {self.lanes.step(index)}")
             distance = f.let(f"add i64 {distance}, {part}")
-        pointers = [self.scalar.pointer(address)]
-        while len(pointers) < self.width:
-            pointers.append(f.offset(memory_type(address.element), pointers[-1], distance))
-        return pointers
+        pointer = self.scalar.pointer(address)
+        for _ in range(self.width):
+            yield pointer
+            pointer = f.offset(memory_type(address.element), pointer, distance)
 
-    def scattered_pointers(self, address: Address, last: str | None = None) -> list[str]:
-        """Idle lanes point at the base."""
+    def scattered_pointers(self, address: Address, last: str | None = None) -> Iterator[str]:
+        """Idle lanes point at the base. Use each before the next, or they outnumber registers."""
         f, simd = self.f, self.simd
         base, offsets = self.offsets(address, last)
         safe = simd.blend(simd.mask, offsets.type, offsets.text, "zeroinitializer")
@@ -171,10 +171,10 @@ class Places:
             for lane in range(self.width)
         )
         element = memory_type(address.element)
-        return [
+        return (
             f.let(f"getelementptr {element}, ptr {base}, {lane_type} {number}")
             for number in numbers
-        ]
+        )
 
     def each_active_element(
         self, address: Address, last: str | None = None

@@ -16,7 +16,7 @@ from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
 from tornado_py.jit.codegen.llvm_text import literal, scalar_type, suffix
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.codegen.widths import storage_type, working_type
-from tornado_py.jit.ir import Loop, Node, Value
+from tornado_py.jit.ir import Block, Loop, Node, Value
 from tornado_py.jit.ops import DIVISIONS, OPS
 from tornado_py.jit.passes.lanes import Lanes
 from tornado_py.jit.types import BOOL, F64, I32, I64, Type
@@ -43,6 +43,7 @@ class Simd:
         self._least_bits = min(loop.info.lane_bits, 32)
         self.vectors: dict[Value, Vector] = {}
         self.postponed: set[Value] = set()  # computed anew wherever they are used
+        self._loops: list[tuple[Block, list[str], dict[tuple[Value, Type], str]]] = []
         self.mask: str | None = None  # None while all lanes are on; never all off near memory
 
     def type(self, type: Type) -> str:
@@ -86,6 +87,23 @@ class Simd:
                 return self._low_half(cast(Node, value.node), type)
             vector = self.vectors.get(value) or self.operation(cast(Node, value.node))
             return self.f.convert(vector.text, vector.type, type, self.width)
+        for body, gap, spread in self._loops:
+            if not body.defines(value):
+                if (value, type) not in spread:
+                    with self.f.filling(gap):
+                        spread[value, type] = self._linear(value, type, step)
+                return spread[value, type]
+        return self._linear(value, type, step)
+
+    @contextmanager
+    def looping(self, loop: Loop) -> Iterator[str]:
+        """An endless loop, before which values from outside are spread. LLVM would not do that."""
+        self._loops.append((loop.body, self.f.gap(), {}))
+        with self.f.repeat() as done:
+            yield done
+        self._loops.pop()
+
+    def _linear(self, value: Value, type: Type, step: int) -> str:
         first = self.spread(self.f.convert(self.scalar[value], value.type, type), type)
         return (
             self.f.let(f"add {self.type(type)} {first}, {self.ramp(type, step)}") if step else first

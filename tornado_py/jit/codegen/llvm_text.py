@@ -67,11 +67,24 @@ class Function:
         self._float_flags = float_flags
         self._slots: list[str] = []
         self._lines: list[str] = []
+        self._parts = [self._lines]
         self._numbers = itertools.count()
         self.names: dict[Value, str] = {}
 
     def text(self) -> str:
-        return "\n".join([self._header + " {", *self._slots, *self._lines, "}\n"])
+        return "\n".join([self._header + " {", *self._slots, *itertools.chain(*self._parts), "}\n"])
+
+    def gap(self) -> list[str]:
+        """A place here, for instructions that are written later."""
+        gap, self._lines = self._lines, []
+        self._parts.append(self._lines)
+        return gap
+
+    @contextmanager
+    def filling(self, gap: list[str]) -> Iterator[None]:
+        here, self._lines = self._lines, gap
+        yield
+        self._lines = here
 
     def do(self, instruction: str) -> None:
         if call := _CALL.match(instruction):

@@ -65,7 +65,7 @@ class VectorPrinter:
         position = f.slot("i64")
         f.store("i64", scalar[loop.start], position)
         last = f.let(f"sub i64 {scalar[loop.stop]}, {simd.width}")
-        with f.repeat() as done:
+        with simd.looping(loop) as done:
             first = wanted = f.load("i64", position)
             f.leave_if(f.let(f"icmp sge i64 {wanted}, {scalar[loop.stop]}"), done)
             if loop.info.has_tail:
@@ -212,7 +212,7 @@ class VectorPrinter:
         running = simd.spill(mask_type, simd.mask or simd.constant(1, BOOL))
         owned = self._stores.owns_idle_lanes
         self._stores.owns_idle_lanes &= together
-        with f.repeat() as done:
+        with simd.looping(loop) as done:
             count = f.load("i64", trips)
             mask = f.load(mask_type, running) if diverges else simd.mask
             with simd.masked(mask):
