@@ -62,11 +62,11 @@ def uses_float_index(a):
 
 
 def uses_sort(a):
-    return np.sort(a)  # here
+    return np.argsort(a)  # here
 
 
-def uses_axis(a):
-    return np.sum(a, axis=0)  # here
+def uses_keepdims(a):
+    return np.sum(a, keepdims=True)  # here
 
 
 def uses_float16(a):
@@ -101,7 +101,7 @@ def uses_missing_name(a):
         (uses_mask, "Write a loop"),
         (uses_float_index, "Write int("),
         (uses_sort, "Write it as a loop"),
-        (uses_axis, "'axis'"),
+        (uses_keepdims, "'keepdims'"),
         (uses_float16, "np.float32("),
         (uses_two_types, "same kind of value"),
         (uses_array_condition, "cannot be a condition"),
@@ -137,7 +137,7 @@ def test_the_numba_fallback_serves_only_what_needs_it():
     @tp.task(fallback="numba")
     def ranks(a, out, last):
         for i in tp.prange(len(a)):
-            out[i] = np.sort(a)[i]
+            out[i] = a[np.argsort(a)[i]]
         return out[last]
 
     a = np.array([3.0, 1.0, 2.0])

@@ -151,7 +151,7 @@ class Executable:
             return slot.cls(next(values))
         if isinstance(slot, TupleSlot):
             items = [self._assemble(item, values, args, host) for item in slot.items]
-            return slot.cls(*items) if hasattr(slot.cls, "_fields") else slot.cls(items)
+            return slot.cls(items) if slot.cls in (tuple, list) else slot.cls(*items)
         if not isinstance(slot, ArraySlot):
             return slot.obj
         dtype = slot.element.dtype

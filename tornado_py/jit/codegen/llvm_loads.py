@@ -15,7 +15,7 @@ from tornado_py.jit.passes.neighbours import (
     nearly_linear,
     unwrapped,
 )
-from tornado_py.jit.types import I64, Type, hull, narrowest
+from tornado_py.jit.types import I64, hull, narrowest
 
 
 class Loads(Places):

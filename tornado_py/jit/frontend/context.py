@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from tornado_py.core.errors import CompileError, Location
 from tornado_py.jit.aliasing import Aliasing
@@ -44,6 +44,15 @@ class Lessons:
     copy_small_arrays: bool = True  # see `joins.SmallForm`
 
 
+class StandIn(NamedTuple):
+    """A copy, where NumPy would have given a view."""
+
+    original: Value
+    pointer: Value
+    since: int
+    where: Location
+
+
 class Context:
     def __init__(self, task: str, where: Location, options: Options, lessons: Lessons) -> None:
         self.task = task
@@ -61,6 +70,7 @@ class Context:
         self.mutations: list[tuple[Value, int]] = []
         self.copies: list[Value] = []
         self.shared_originals: list[tuple[Value, int]] = []
+        self.stand_ins: list[StandIn] = []
 
     def fail(self, problem: str) -> NoReturn:
         raise compile_error(self.task, self.b.where, problem)
@@ -87,6 +97,11 @@ class Context:
 
     def mutate(self, pointer: Value) -> None:
         self.mutations.append((pointer, self.tick()))
+
+    def shared_since(self, pointer: Value) -> int:
+        """From when changes to an array could be missed by a copy that is made now."""
+        born = self.born.get(pointer, 0)
+        return next((start for _, start in self.loops if start > born), self.time)
 
     def mutated_since(self, pointer: Value, time: int) -> bool:
         for other, when in reversed(self.mutations):

@@ -19,6 +19,7 @@ from tornado_py.jit.frontend.objects import (
     View,
     describe,
     fixed_shape,
+    is_complex,
     is_fixed_within,
 )
 from tornado_py.jit.ir import FALSE, ONE, ZERO, LoopInfo, Value, constant
@@ -93,7 +94,7 @@ def _nested_items(ctx: Context, obj: Object) -> tuple[tuple[int, ...], list[Scal
         if shape is None:
             ctx.fail("only arrays of a small fixed size can be stacked. Assign to rows instead")
         return shape, [views.element(ctx, obj, position) for position in positions(obj.shape)]
-    if not isinstance(obj, Tuple):
+    if not isinstance(obj, Tuple) or is_complex(obj):
         return (), [as_scalar(ctx, obj)]
     parts = [_nested_items(ctx, item) for item in obj.items]
     if len({shape for shape, _ in parts}) > 1:

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tornado_py.jit.frontend import library, numpy_library, sequences, views
+from tornado_py.jit.frontend import (
+    complex_numbers,
+    library,
+    numpy_library,
+    recipes,
+    sequences,
+    views,
+)
 from tornado_py.jit.frontend.arithmetic import apply_operator
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import as_scalar, truth
@@ -27,7 +34,7 @@ from tornado_py.jit.frontend.objects import (
     Tuple,
     View,
     describe,
-    literal,
+    is_complex,
 )
 from tornado_py.jit.frontend.source import FunctionNode, Source, plain_function
 from tornado_py.jit.ir import FALSE, TRUE, Value
@@ -122,6 +129,8 @@ class Expressions:
         ctx = self.ctx
         if isinstance(op, ast.MatMult):
             return numpy_library.matmul(ctx, left, right)
+        if is_complex(left) or is_complex(right):
+            return library.operate(ctx, OPERATORS[type(op)], left, right)
         if isinstance(op, ast.Add) and isinstance(left, Tuple) and isinstance(right, Tuple):
             return Tuple(left.items + right.items, list if left.cls is list else tuple)
         if not any(isinstance(operand, Array) for operand in (left, right)):
@@ -158,9 +167,7 @@ class Expressions:
         return items
 
     def _Constant(self, node: ast.Constant) -> Object:
-        if isinstance(node.value, complex):
-            self.ctx.fail("complex numbers are not supported. Keep real and imaginary parts apart")
-        return literal(node.value) or Static(node.value)
+        return self.inputs.global_object("", node.value)
 
     def _Name(self, node: ast.Name) -> Object:
         return self.read(node.id)
@@ -181,7 +188,11 @@ class Expressions:
         if isinstance(node.op, ast.Not):
             return _flag(self.ctx.b.op("not", self.condition(node.operand)))
         operand = self.evaluate(node.operand)
-        operand = operand if isinstance(operand, Array) else as_scalar(self.ctx, operand)
+        operand = (
+            operand
+            if isinstance(operand, Array) or is_complex(operand)
+            else as_scalar(self.ctx, operand)
+        )
         return library.operate(self.ctx, OPERATORS[type(node.op)], operand)
 
     def _BoolOp(self, node: ast.BoolOp) -> Object:
@@ -212,6 +223,8 @@ class Expressions:
             if NONE not in (left, right):
                 ctx.fail("`is` can only compare with None. Use ==")
             holds = TRUE if left == right else FALSE
+        elif is_complex(left) or is_complex(right):
+            return library.operate(ctx, OPERATORS[type(op)], left, right)
         elif isinstance(op, ast.Eq | ast.NotEq) and not has_array and not isinstance(left, Scalar):
             holds = self._equal(left, right)
         else:
@@ -241,10 +254,14 @@ class Expressions:
         obj = self.evaluate(node.value)
         if isinstance(obj, Static):
             return self.inputs.attribute(obj.obj, node.attr)
+        if isinstance(obj, Array) and node.attr in recipes.METHODS:
+            return Callee(partial(self.inline, recipes.METHODS[node.attr], obj))
+        if is_complex(obj) and node.attr == "conjugate":
+            return Callee(partial(complex_numbers.conjugate, self.ctx, obj))
         if isinstance(obj, Array | Scalar):
             return numpy_library.array_attribute(self.ctx, obj, node.attr)
         if isinstance(obj, Tuple):
-            fields = getattr(obj.cls, "_fields", ())
+            fields = ("real", "imag") if is_complex(obj) else getattr(obj.cls, "_fields", ())
             if node.attr in fields:
                 return obj.items[fields.index(node.attr)]
             member = getattr(obj.cls, node.attr, None)
@@ -277,6 +294,8 @@ class Expressions:
         if not isinstance(callee, Static):
             ctx.fail(f"{describe(callee)} cannot be called")
         function = callee.obj
+        if isinstance(function, Hashable):
+            function = recipes.FUNCTIONS.get(function, function)
         builtin = library.lookup(function) or getattr(function, "translate_call", None)
         if builtin:
             return partial(builtin, ctx)

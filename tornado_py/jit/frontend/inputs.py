@@ -84,6 +84,9 @@ class Inputs:
         if isinstance(obj, tuple):
             items = (self.global_object(f"{name}[{k}]", item) for k, item in enumerate(obj))
             return Tuple(tuple(items), type(obj))
+        if type(obj) is complex:
+            parts = (self.global_object(name, part) for part in (obj.real, obj.imag))
+            return Tuple(tuple(parts), complex)
         if isinstance(obj, list | dict | set):
             self._ctx.fail(f"`{name}` is a {type(obj).__name__}. Make it a tuple or a NumPy array")
         if hasattr(obj, "__array__") and not isinstance(obj, type | np.generic):

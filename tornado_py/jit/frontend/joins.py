@@ -153,9 +153,7 @@ class SmallForm(Form):
     def split(self, ctx: Context, obj: Object | None, is_shared: Sharing) -> list[Value]:
         assert isinstance(obj, View)
         if is_shared(obj.pointer):
-            born = ctx.born.get(obj.pointer, 0)
-            since = next((start for _, start in ctx.loops if start > born), ctx.time)
-            ctx.shared_originals.append((obj.pointer, since))
+            ctx.shared_originals.append((obj.pointer, ctx.shared_since(obj.pointer)))
         return [views.element(ctx, obj, position).value for position in positions(self.shape)]
 
     def assemble(self, ctx: Context, values: Iterator[Value]) -> Object:
@@ -243,14 +241,14 @@ def when(ctx: Context, flag: Value, compute: Callable[[], list[Value]]) -> list[
     return b.join(flag, then, otherwise)
 
 
-def _pointers(obj: Object) -> Iterator[Value]:
+def pointers_in(obj: Object) -> Iterator[Value]:
     if isinstance(obj, View):
         yield obj.pointer
     elif isinstance(obj, Maybe):
-        yield from _pointers(obj.obj)
+        yield from pointers_in(obj.obj)
     elif isinstance(obj, Tuple):
         for item in obj.items:
-            yield from _pointers(item)
+            yield from pointers_in(item)
 
 
 def _is_visible(ctx: Context, obj: Object) -> bool:
@@ -293,7 +291,7 @@ class Layout:
 
     def split(self, ctx: Context, env: Env, since: int) -> list[Value]:
         """Arrays made before `since` may have references that are not in `env`."""
-        uses = Counter(pointer for obj in env.values() for pointer in _pointers(obj))
+        uses = Counter(pointer for obj in env.values() for pointer in pointers_in(obj))
 
         def is_shared(pointer: Value) -> bool:
             return uses[pointer] > 1 or ctx.born.get(pointer, -1) < since

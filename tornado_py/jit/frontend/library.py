@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tornado_py.core.loops import prange
-from tornado_py.jit.frontend import numpy_library, sequences
+from tornado_py.jit.frontend import complex_numbers, numpy_library, sequences
 from tornado_py.jit.frontend.arithmetic import (
     COMPARISONS,
     RULES,
@@ -22,7 +22,15 @@ from tornado_py.jit.frontend.arithmetic import (
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import as_scalar, common_type, convert, fit, truth
 from tornado_py.jit.frontend.elementwise import Position, accumulate, apply
-from tornado_py.jit.frontend.objects import Array, Object, Scalar, Static, Tuple, integer
+from tornado_py.jit.frontend.objects import (
+    Array,
+    Object,
+    Scalar,
+    Static,
+    Tuple,
+    integer,
+    is_complex,
+)
 from tornado_py.jit.frontend.views import element
 from tornado_py.jit.ir import ZERO, Value, constant
 from tornado_py.jit.types import BOOL, BY_DTYPE, F32, I64, PYFLOAT, Type
@@ -33,6 +41,8 @@ Builtin = Callable[..., Object]
 
 def operate(ctx: Context, ufunc: np.ufunc, *operands: Object) -> Object:
     """A Python operator on scalars or arrays."""
+    if any(map(is_complex, operands)):
+        return complex_numbers.operate(ctx, ufunc, *operands)
     scalars = [operand for operand in operands if isinstance(operand, Scalar)]
     if len(scalars) == len(operands):
         return apply_operator(ctx, ufunc, *scalars)
@@ -42,6 +52,8 @@ def operate(ctx: Context, ufunc: np.ufunc, *operands: Object) -> Object:
 def _call_ufunc(ufunc: np.ufunc, ctx: Context, *operands: Object) -> Object:
     if len(operands) != ufunc.nin:
         ctx.fail(f"np.{ufunc.__name__} takes {ufunc.nin} here. Write `out[...] = ` for an output")
+    if any(map(is_complex, operands)):
+        return complex_numbers.operate(ctx, ufunc, *operands, by_numpy=True)
     return apply(ctx, partial(apply_ufunc, ctx, ufunc), *operands)
 
 
@@ -155,6 +167,7 @@ _FUNCTIONS: dict[Any, Builtin] = {
     math.trunc: partial(_to_int, None),
     int: partial(_to_int, None),
     float: _float,
+    complex: complex_numbers.construct,
     bool: lambda ctx, x, /: Scalar(truth(ctx, x), weak=True),
     round: _round,
     abs: lambda ctx, x, /: operate(ctx, np.absolute, x),

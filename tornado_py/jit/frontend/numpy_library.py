@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tornado_py.jit.frontend import sequences, views
-from tornado_py.jit.frontend.arithmetic import RULES, apply_ufunc, extremum
+from tornado_py.jit.frontend import array_reductions, reshaping, sequences, views
+from tornado_py.jit.frontend.arithmetic import apply_ufunc, extremum
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import (
     as_integer,
@@ -22,7 +22,6 @@ from tornado_py.jit.frontend.conversions import (
 )
 from tornado_py.jit.frontend.elementwise import (
     Position,
-    accumulate,
     apply,
     as_array,
     assign,
@@ -45,8 +44,8 @@ from tornado_py.jit.frontend.objects import (
     describe,
     integer,
 )
-from tornado_py.jit.ir import ONE, ZERO, Value, constant
-from tornado_py.jit.types import BOOL, BY_DTYPE, F64, I64, U64, Type
+from tornado_py.jit.ir import ONE, ZERO, constant
+from tornado_py.jit.types import BY_DTYPE, F64, I64, Type
 
 
 def _dtype(ctx: Context, obj: Object, default: Type = F64) -> Type:
@@ -124,64 +123,6 @@ def _fill(ctx: Context, a: Object, value: Object) -> Object:
     return NONE
 
 
-def _reduce(ctx: Context, array: Array, ufunc: np.ufunc, first: Value) -> Scalar:
-    def step(total: Value, position: Position) -> Value:
-        item = views.element(ctx, array, position).value
-        return RULES[ufunc](ctx, total, ctx.b.cast(item, first.type))
-
-    return Scalar(accumulate(ctx, array.shape, first, step))
-
-
-def _total(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
-    array = as_array(ctx, a)
-    type = {"f": array.type, "u": U64}.get(array.type.kind, I64)
-    return _reduce(ctx, array, ufunc, constant(ufunc.identity, type))
-
-
-def _quantify(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
-    return _reduce(ctx, as_array(ctx, a), ufunc, constant(ufunc.identity, BOOL))
-
-
-def _extreme(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
-    array = as_array(ctx, a)
-    filled_in = ctx.b.all(ctx.b.op("lt", ZERO, extent) for extent in array.shape)
-    ctx.require(filled_in, ValueError, f"zero-size array to reduction operation {ufunc.__name__}")
-    return _reduce(ctx, array, ufunc, views.element(ctx, array, [ZERO] * len(array.shape)).value)
-
-
-def _position_of(ufunc: np.ufunc, ctx: Context, a: Object) -> Scalar:
-    """Two passes, since each of them can run in parallel."""
-    b, array = ctx.b, as_array(ctx, a)
-    best, count = _extreme(ufunc, ctx, array).value, views.count_of(ctx, array.shape)
-
-    def step(first: Value, position: Position) -> Value:
-        item, flat = views.element(ctx, array, position).value, ZERO
-        for index, extent in zip(position, array.shape, strict=True):
-            flat = b.add(b.mul(flat, extent), index)
-        found = b.op("or", b.op("eq", item, best), b.op("ne", item, item))
-        return b.op("min", first, b.select(found, flat, count))
-
-    return Scalar(accumulate(ctx, array.shape, count, step))
-
-
-def _real_type(type: Type) -> Type:
-    return type if type.is_float else F64
-
-
-def _mean(ctx: Context, a: Object) -> Scalar:
-    array = as_array(ctx, a)
-    total = _reduce(ctx, array, np.add, constant(0, _real_type(array.type)))
-    return apply_ufunc(ctx, np.divide, total, integer(views.count_of(ctx, array.shape)))
-
-
-def _norm(ctx: Context, x: Object) -> Scalar:
-    def square(item: Scalar) -> Scalar:
-        value = ctx.b.cast(item.value, _real_type(item.type))
-        return Scalar(ctx.b.mul(value, value))
-
-    return apply_ufunc(ctx, np.sqrt, _total(np.add, ctx, apply(ctx, square, x)))
-
-
 def matmul(ctx: Context, a: Object, b: Object) -> Object:
     if isinstance(a, Scalar) or isinstance(b, Scalar):
         ctx.fail("a matrix product needs two arrays. Use * to scale")
@@ -203,7 +144,9 @@ def matmul(ctx: Context, a: Object, b: Object) -> Object:
             )
 
         terms = Lazy((other if inner.const is None else inner,), type, term)
-        return _reduce(ctx, terms, np.add, constant(-0.0 if terms.shape[0].const else 0, type))
+        return array_reductions.fold(
+            ctx, terms, np.add, constant(-0.0 if terms.shape[0].const else 0, type)
+        )
 
     shape = left.shape[:-1] + right.shape[1:]
     return copy(ctx, Lazy(shape, type, entry)) if shape else entry(())
@@ -297,16 +240,9 @@ FUNCTIONS: dict[Any, Callable[..., Object]] = {
     np.asarray: _asarray,
     np.copy: lambda ctx, a: copy(ctx, as_array(ctx, a)),
     np.transpose: _transpose,
-    np.sum: partial(_total, np.add),
-    np.prod: partial(_total, np.multiply),
-    np.any: partial(_quantify, np.logical_or),
-    np.all: partial(_quantify, np.logical_and),
-    **dict.fromkeys((np.min, np.amin), partial(_extreme, np.minimum)),
-    **dict.fromkeys((np.max, np.amax), partial(_extreme, np.maximum)),
-    np.argmin: partial(_position_of, np.minimum),
-    np.argmax: partial(_position_of, np.maximum),
-    np.mean: _mean,
-    np.linalg.norm: _norm,
+    np.ravel: reshaping.ravel,
+    np.reshape: reshaping.reshape,
+    **array_reductions.FUNCTIONS,
     np.dot: matmul,
     np.matmul: matmul,
     np.outer: _outer,
@@ -317,9 +253,11 @@ FUNCTIONS: dict[Any, Callable[..., Object]] = {
 }
 
 _METHOD_NAMES = "all any argmax argmin clip copy dot max mean min prod round sum transpose"
+_METHOD_NAMES += " ravel reshape"
 _METHODS: dict[str, Callable[..., Object]] = {
     "astype": _astype,
     "fill": _fill,
+    "flatten": reshaping.flatten,
     **{name: FUNCTIONS[getattr(np, name)] for name in _METHOD_NAMES.split()},
 }
 

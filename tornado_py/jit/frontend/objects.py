@@ -34,7 +34,7 @@ class Scalar:
 @dataclass(frozen=True)
 class Tuple:
     items: tuple[Object, ...]
-    cls: type = tuple  # or list, or a NamedTuple class
+    cls: type = tuple  # or list, a NamedTuple class, or complex
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +149,10 @@ def literal(number: Any) -> Scalar | None:
     return None
 
 
+def is_complex(obj: Object) -> bool:
+    return isinstance(obj, Tuple) and obj.cls is complex
+
+
 def fixed_shape(shape: Shape) -> tuple[int, ...] | None:
     known = tuple(extent.const for extent in shape)
     return None if None in known else known
@@ -167,7 +171,11 @@ def describe(obj: Object) -> str:
     if isinstance(obj, Array):
         return f"a {len(obj.shape)}-d {obj.type} array"
     if isinstance(obj, Tuple):
-        return f"a {obj.cls.__name__} of {len(obj.items)}"
+        return (
+            "a complex number"
+            if obj.cls is complex
+            else f"a {obj.cls.__name__} of {len(obj.items)}"
+        )
     if isinstance(obj, Static):
         return "None" if obj.obj is None else f"a {type(obj.obj).__name__}"
     return "an iterator" if isinstance(obj, Iteration) else "a function"

@@ -27,9 +27,12 @@ class Source:
     node: FunctionNode
     file: str
     lines: list[str]
+    called_at: Location | None = None  # for our own functions, whose lines would tell users nothing
 
     def locate(self, node: ast.stmt | ast.expr) -> Location:
-        return Location(self.file, node.lineno, self.lines[node.lineno - 1].strip())
+        return self.called_at or Location(
+            self.file, node.lineno, self.lines[node.lineno - 1].strip()
+        )
 
 
 def plain_function(obj: Any) -> FunctionType | None:

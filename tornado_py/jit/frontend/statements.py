@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tornado_py.jit.frontend import sequences, views
+from tornado_py.jit.frontend import recipes, sequences, views
 from tornado_py.jit.frontend.context import Context, DeadEnd
 from tornado_py.jit.frontend.conversions import as_scalar, for_element
 from tornado_py.jit.frontend.elementwise import assign, settle
@@ -156,6 +156,8 @@ class Frame(Expressions):
         ctx, plain = self.ctx, plain_function(function)
         assert plain
         source = source_of(plain)
+        if plain.__module__ == recipes.__name__:
+            source = replace(source, called_at=ctx.b.where)
         ctx.bind(plain, "__code__", plain.__code__)
         arguments = self._bind(inspect.signature(plain, follow_wrapped=False), args, kwargs)
         return Frame(ctx, self.inputs, plain, source).run(arguments)

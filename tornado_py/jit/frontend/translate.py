@@ -9,8 +9,9 @@ from typing import Any
 
 from tornado_py.jit.frontend.context import Context, DeadEnd, Lessons, Restart
 from tornado_py.jit.frontend.inputs import Inputs
-from tornado_py.jit.frontend.joins import Env, verify_copies
+from tornado_py.jit.frontend.joins import Env, pointers_in, verify_copies
 from tornado_py.jit.frontend.objects import NONE, Object, Scalar, Static, Tuple, View, describe
+from tornado_py.jit.frontend.reshaping import verify_stand_ins
 from tornado_py.jit.frontend.source import Source, source_of
 from tornado_py.jit.frontend.statements import Frame
 from tornado_py.jit.ir import ZERO, Value
@@ -51,6 +52,7 @@ def _attempt(
     returned: Object = NONE
     with contextlib.suppress(DeadEnd):
         returned = Frame(ctx, inputs, function, source).run(env)
+    verify_stand_ins(ctx, list(pointers_in(returned)))
     values: list[Value] = []
     result = _result_slot(ctx, returned, values)
     verify_copies(ctx)

@@ -38,6 +38,13 @@ def count_of(ctx: Context, shape: Shape) -> Value:
     return count
 
 
+def flat_index(ctx: Context, position: Sequence[Value], shape: Shape) -> Value:
+    flat = ZERO
+    for index, extent in zip(position, shape, strict=True):
+        flat = ctx.b.add(ctx.b.mul(flat, extent), index)
+    return flat
+
+
 def allocate(ctx: Context, type: Type, shape: Shape) -> View:
     b = ctx.b
     ctx.prefer_fixed(shape, 16, LOCAL_ELEMENTS)

@@ -1,0 +1,183 @@
+"""NumPy functions written in the kernel language, which are inlined like any helper."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def _real(a: Any) -> Any:
+    """The dtype that NumPy gives a statistic or a solution."""
+    return np.float32 if a.dtype == np.float32 else np.float64
+
+
+def var(a: Any, *, ddof: Any = 0) -> Any:
+    return _real(a)(np.sum((a - np.mean(a)) ** 2) / max(a.size - ddof, 0))
+
+
+def std(a: Any, *, ddof: Any = 0) -> Any:
+    return np.sqrt(var(a, ddof=ddof))
+
+
+def count_nonzero(a: Any) -> Any:
+    return np.sum(a != 0)
+
+
+def trace(a: Any) -> Any:
+    rows, columns = a.shape
+    total = np.sum(a[:0, :0])
+    for k in range(min(rows, columns)):
+        total += a[k, k]
+    return total
+
+
+def cumsum(a: Any) -> Any:
+    out = a.flatten().astype(np.sum(a[:0]).dtype)
+    for k in range(1, len(out)):
+        out[k] = out[k - 1] + out[k]
+    return out
+
+
+def diff(a: Any) -> Any:
+    return a[..., 1:] != a[..., :-1] if a.dtype == np.bool_ else a[..., 1:] - a[..., :-1]
+
+
+def linspace(start: Any, stop: Any, num: Any = 50) -> Any:
+    dtype = _real(np.ones(1, np.asarray(start + stop + 0.0).dtype))
+    out = np.empty(num, dtype)
+    step = (dtype(stop) - dtype(start)) / max(num - 1, 1)
+    for k in range(num):
+        out[k] = stop if 0 < k == num - 1 else dtype(k) * step + start
+    return out
+
+
+def _precedes(x: Any, y: Any) -> Any:
+    return x < y or (y != y and x == x)  # NaN comes last
+
+
+def _sort_row(a: Any) -> None:
+    """Shell's method, which for a short window is the quickest there is: plain insertion."""
+    (count,) = a.shape
+    gap = count
+    while gap > 1:
+        gap = gap * 5 // 11 if gap > 32 else 4 if gap > 12 else 1
+        for k in range(gap, count):
+            item, place = a[k], k
+            while place >= gap and _precedes(item, a[place - gap]):
+                a[place] = a[place - gap]
+                place -= gap
+            a[place] = item
+
+
+def sort_in_place(a: Any) -> None:
+    if a.ndim == 1:
+        _sort_row(a)
+    else:
+        for row in a:
+            _sort_row(row)
+
+
+def sort(a: Any) -> Any:
+    out = a.copy()
+    sort_in_place(out)
+    return out
+
+
+def median(a: Any) -> Any:
+    items, dtype = a.flatten(), _real(a)
+    sort_in_place(items)
+    count = len(items)
+    if count == 0 or items[-1] != items[-1]:
+        return dtype(np.nan)
+    upper = dtype(items[count // 2])
+    return upper if count % 2 else (dtype(items[count // 2 - 1]) + upper) / 2
+
+
+def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+    if side != "left" and side != "right":
+        raise ValueError("side must be 'left' or 'right'")
+    low, high = 0, len(a)
+    while low < high:
+        middle = (low + high) // 2
+        if _precedes(a[middle], v) if side == "left" else not _precedes(v, a[middle]):
+            low = middle + 1
+        else:
+            high = middle
+    return np.int64(low)
+
+
+def _triangulate(a: Any, right: Any) -> Any:
+    """Gaussian elimination in place, with row pivoting. Gives the determinant."""
+    count, columns = a.shape
+    if count != columns:
+        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+    determinant = 1.0
+    for k in range(count):
+        best = k
+        for row in range(k + 1, count):
+            if abs(a[row, k]) > abs(a[best, k]):
+                best = row
+        if best != k:
+            determinant = -determinant
+            for column in range(count):
+                a[k, column], a[best, column] = a[best, column], a[k, column]
+            for column in range(right.shape[1]):
+                right[k, column], right[best, column] = right[best, column], right[k, column]
+        determinant *= a[k, k]
+        for row in range(k + 1, count):
+            factor = a[row, k] / a[k, k] if a[k, k] != 0 else 0.0
+            for column in range(k + 1, count):
+                a[row, column] -= factor * a[k, column]
+            for column in range(right.shape[1]):
+                right[row, column] -= factor * right[k, column]
+    return determinant
+
+
+def det(a: Any) -> Any:
+    return _real(a)(_triangulate(a.astype(np.float64), np.empty((len(a), 0))))
+
+
+def solve(a: Any, b: Any) -> Any:
+    if len(b) != len(a):
+        raise ValueError(f"a matrix of {len(a)} rows cannot be solved for {len(b)}")
+    upper, x = a.astype(np.float64), b.astype(np.float64)
+    columns = x[:, None] if b.ndim == 1 else x
+    _triangulate(upper, columns)
+    for row in range(len(a) - 1, -1, -1):
+        if upper[row, row] == 0:
+            raise np.linalg.LinAlgError("Singular matrix")
+        for column in range(columns.shape[1]):
+            rest = columns[row, column]
+            for k in range(row + 1, len(a)):
+                rest -= upper[row, k] * columns[k, column]
+            columns[row, column] = rest / upper[row, row]
+    return x.astype(_real(a) if b.dtype == np.float32 else np.float64)
+
+
+def inv(a: Any) -> Any:
+    return solve(a, np.eye(len(a), dtype=_real(a)))
+
+
+FUNCTIONS: dict[Any, Any] = {
+    np.count_nonzero: count_nonzero,
+    np.cumsum: cumsum,
+    np.diff: diff,
+    np.linalg.det: det,
+    np.linalg.inv: inv,
+    np.linalg.solve: solve,
+    np.linspace: linspace,
+    np.median: median,
+    np.searchsorted: searchsorted,
+    np.sort: sort,
+    np.std: std,
+    np.trace: trace,
+    np.var: var,
+}
+METHODS: dict[str, Any] = {
+    "cumsum": cumsum,
+    "sort": sort_in_place,
+    "std": std,
+    "trace": trace,
+    "var": var,
+}
