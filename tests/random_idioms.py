@@ -105,7 +105,30 @@ def hash_case(random):
     return Case("\n".join(lines) + "\n", (a[:], np.zeros((4, 70), "i8")[:], pick([0, 3, 25])))
 
 
-IDIOMS = product_case, border_case, hash_case
+def flat_case(random):
+    """One loop over all pixels, and floats that are known to be small."""
+    pick = random.choice
+    level = pick(["float(a[i])", "a[i] * 0.25", "x / 4", "a[i] - 128.0", "math.sqrt(a[i] * 1.0)"])
+    for _ in range(pick([0, 1, 3])):
+        forms = ["{} * -3.5", "{} + y", "abs({})", "min({}, 9.5)", "{} * 2.0**20", "np.floor({})"]
+        level = "(" + pick([*forms, "{} / -0.5", "{} if x > 3 else -7.0"]).format(level) + ")"
+    split = ["y, x = divmod(i, w)", "y = i // w; x = i - y * w", "y = i // (2 * w); x = i % w"]
+    lines = [
+        "def kernel(a, out, w, h):\n total, top = 0, 0",
+        f" for i in tp.prange({pick(['w * h', 'w * h', '5, w * h - 3', 'len(a)', 'w, h'])}):",
+        f"  {pick([*split, 'y, x = i // 20, i % 20'])}",
+        f"  v = int(a[{pick(['y * w + x', 'y * w + min(x + 1, w - 1)', 'x', 'i - 1', 'y'])}])",
+        f"  v += {pick(['int', 'math.floor', 'round'])}({level})",
+        f"  {pick(['out[i] = v', 'out[y * w + x] = v + y', 'out[x] += v', 'out[i] = v & 255'])}",
+        f"  {pick(['pass', 'total += v * x', 'top = max(top, v - y)', 'total += v.bit_count()'])}",
+        " return total, top",
+    ]
+    a = np.random.default_rng(0).integers(0, 256, 500, "u1")
+    sizes = pick([(20, 25), (37, 13), (16, 9), (3, 100), (100, 5), (-20, -9), (20, 26), (20, 0)])
+    return Case("\n".join(lines) + "\n", (a[:], np.zeros(500, pick(["i8", "i4", "i2"]))[:], *sizes))
+
+
+IDIOMS = product_case, border_case, hash_case, flat_case
 
 
 def random_idioms():

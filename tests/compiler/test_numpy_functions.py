@@ -158,3 +158,15 @@ def test_complex_numbers(device):
     got, expected = tp.task(algebra).on(device)(1.5, -4), algebra(1.5, -4)
     assert list(map(type, got)) == list(map(type, expected))
     assert got == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u8", "i8"])
+def test_counting_bits(device, dtype):
+    def counted(a, out):
+        for i in tp.prange(len(a)):
+            out[i] = a[i].bit_count() + (-i).bit_count()
+        return np.bitwise_count(a)
+
+    info = np.iinfo(dtype)
+    a = np.r_[RNG.integers(info.min, info.max, 70, dtype), np.array([info.min, info.max], dtype)]
+    check(counted, device, a, np.zeros(72, "i4"))

@@ -320,3 +320,60 @@ def test_work_groups_stay_within_a_kernel_s_own_limit(opencl, monkeypatch, limit
     check(double_and_sum, opencl, RNG.integers(0, 99, (5, 70)))
     assert len(groups) >= 2
     assert max(groups) <= limit
+
+
+def test_a_matrix_product_shares_loads_between_rows():
+    def product(a, b, c):
+        for i in range(c.shape[0]):
+            for j in range(c.shape[1]):
+                total = 0.0
+                for k in range(a.shape[1]):
+                    total += a[i, k] * b[k, j]
+                c[i, j] = total
+
+    args = RNG.random((7, 9)), RNG.random((9, 21)), np.zeros((7, 21))
+    check(product, "cpu", *args)
+    assert "4 iterations in step" in fate(tp.task(product), *args)
+
+
+@pytest.mark.parametrize(("rows", "length"), [(70, 9), (5, 9), (70, 1100)])
+def test_rows_that_are_compared_with_many_others_run_in_lanes(rows, length):
+    def nearest(a, b, out):
+        for i in tp.prange(len(a)):
+            best = np.inf
+            for j in range(len(b)):
+                distance = 0.0
+                for k in range(a.shape[1]):
+                    distance += abs(a[i, k] - b[j, k])
+                if distance < best:
+                    best, out[i] = distance, j
+
+    args = RNG.random((rows, length)), RNG.random((5, length)), np.zeros(rows, "i4")
+    check(nearest, "cpu", *args)
+    assert "vectorised" in fate(tp.task(nearest), *args)
+
+
+def flat_index(a, out, width):
+    for i in tp.prange(a.size):
+        y, x = divmod(i, width)
+        out[y, x] = a[y, min(x + 1, width - 1)]
+
+
+def mirrored_border(a, out, width):
+    for y in tp.prange(len(a)):
+        for x in range(width):
+            for d in range(-2, 3):
+                near = x + d
+                if near < 0:
+                    near = -near
+                elif near >= width:
+                    near = 2 * width - 2 - near
+                out[y, x] += a[y, near]
+
+
+@pytest.mark.parametrize("function", [flat_index, mirrored_border])
+def test_rows_are_read_whole(function):
+    args = RNG.random((9, 50)), np.zeros((9, 50)), 50
+    check(function, "cpu", *args)
+    explained = tp.task(function).explain(*args)
+    assert "vectorised" in explained and "lane by lane" not in explained

@@ -29,8 +29,9 @@ from tornado_py.jit.ir import (
     constant,
     undefined,
 )
-from tornado_py.jit.ops import CONVERSIONS, OPS
+from tornado_py.jit.ops import CONVERSIONS, OPS, TWIN_LIMIT
 from tornado_py.jit.polynomial import Polynomial, polynomial
+from tornado_py.jit.real_ranges import real_range
 from tornado_py.jit.simplify import simplify
 from tornado_py.jit.types import BOOL, I64, Range, Type, hull, meet, pointer_to
 
@@ -159,6 +160,8 @@ class Builder:
     def _bounds(self, op: str, args: list[Value], type: Type) -> Range | None:
         """The result's range, if it has one and does not wrap around."""
         rule = OPS[op].bounds
+        if op == "small_int" and (limits := real_range(args[0])):
+            return meet((-TWIN_LIMIT, TWIN_LIMIT), (int(limits[0]), int(limits[1])))
         if not rule or type.kind in "fp" or (args[-1].type.kind in "fp" and op != "small_int"):
             return None
         values = rule(*(self.facts.range(arg) for arg in args))

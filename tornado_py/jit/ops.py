@@ -203,6 +203,13 @@ OPS: dict[str, Op] = {
     "or": _bitwise(np.bitwise_or, "or", "|", _all_bits),
     "xor": _bitwise(np.bitwise_xor, "xor", "^", _all_bits),
     "not": Op(np.logical_not, {"b": "xor {T} {0}, {true}"}, {"b": "!{0}"}, _opposite),
+    "popcount": Op(  # of an unsigned integer
+        np.bitwise_count,
+        {"iu": _intrinsic("ctpop")},
+        {"iu": "popcount({0})"},
+        lambda a: (0, a[1].bit_length()),
+        cost=2,
+    ),
     # A count beyond the type's width gives an unspecified result.
     "shl": Op(
         np.left_shift,

@@ -24,6 +24,7 @@ from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
 from tornado_py.jit.passes.register_tiles import tile_registers
 from tornado_py.jit.passes.threads import use_threads
+from tornado_py.jit.passes.unflatten import unflatten_loops
 from tornado_py.jit.passes.unroll import unroll_loops
 from tornado_py.jit.passes.updates import find_updates, promote_updates
 from tornado_py.jit.passes.vector_axis import plan_vectors
@@ -69,7 +70,8 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
 
 
 def for_cpu(program: Program, target: Target) -> Program:
-    program = plan_vectors(pack_rows(program, target), target)
+    program = pack_rows(unflatten_loops(program), target)
+    program = plan_vectors(program, target)
     program = tile_registers(program, target)
     program = hoist_loads(program, lambda loop: loop.info.planned_lanes > 0)
     program = hoist_scalar_checks(use_threads(program))

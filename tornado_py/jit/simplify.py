@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tornado_py.jit.ir import FALSE, TRUE, Value, constant
-from tornado_py.jit.ops import OPS
+from tornado_py.jit.ops import OPS, TWIN_LIMIT
 from tornado_py.jit.polynomial import polynomial
-from tornado_py.jit.types import BOOL, Type
+from tornado_py.jit.real_ranges import real_range
+from tornado_py.jit.types import BOOL, I64, Type
 
 if TYPE_CHECKING:
     from tornado_py.jit.builder import Builder
@@ -48,9 +49,17 @@ def simplify(b: Builder, op: str, args: list[Value], type: Type) -> Value | None
     return _real(b, op, *args) if args[0].type.is_float else _integer(b, op, *args)
 
 
+def _is_small(value: Value) -> bool:
+    """Whether a float surely has an integer part that 32-bit lanes can hold."""
+    limits = real_range(value)
+    return limits is not None and max(map(abs, limits)) < TWIN_LIMIT
+
+
 def _cast(b: Builder, value: Value, type: Type) -> Value | None:
     if value.type is type:
         return value
+    if value.type.is_float and type.is_integer and _is_small(value):
+        return b.cast(b.op("small_int", value, type=I64), type)
     if value.op == "cast":
         source = value.args[0]
         widened = (
@@ -85,6 +94,8 @@ def _logic(b: Builder, op: str, x: Value, y: Value | None = None) -> Value | Non
 def _real(b: Builder, op: str, x: Value, y: Value) -> Value | None:
     if y.const is None:
         return None
+    if op == "lt" and y.const >= TWIN_LIMIT and _is_small(x):  # as a conversion to an int asks
+        return TRUE
     if op in ("mul", "div") and y.const == 1:
         return x
     if op == "add" and y is constant(-0.0, y.type):

@@ -113,10 +113,10 @@ class FrequencyControl:
 
     def restore(self) -> None:
         """Gives all clocks back."""
+        if os.getpid() != self._process:  # not a forked child's job
+            return
         failures = []
-        for name in (
-            self.scalers if os.getpid() == self._process else ()
-        ):  # not a forked child's job
+        for name in self.scalers:
             try:
                 self.release(name)
             except (OSError, ValueError) as error:

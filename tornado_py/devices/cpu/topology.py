@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tornado_py.core.errors import DeviceError
+from tornado_py.power import sysfs
 
 _SAME_CLUSTER = 0.85  # favoured cores of one design differ by less than this ratio
 _EFFICIENCY_CORE = 0.6  # of a performance core, clock for clock
@@ -21,13 +22,6 @@ class Cluster:
     capacity: float  # of one core, as a share of the fastest
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""
-
-
 def parse_cpus(text: str) -> list[int]:
     """Reads a list such as `0-3,8`."""
     spans = (part.partition("-") for part in text.replace(",", " ").split())
@@ -37,15 +31,15 @@ def parse_cpus(text: str) -> list[int]:
 def usable_cpus(root: Path) -> list[int]:
     if root == Path("/") and hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
-    online = parse_cpus(_read(root / "sys/devices/system/cpu/online"))
-    granted = (parse_cpus(_read(group / "cpuset.cpus.effective")) for group in _cgroups(root))
+    online = parse_cpus(sysfs.text(root / "sys/devices/system/cpu/online"))
+    granted = (parse_cpus(sysfs.text(group / "cpuset.cpus.effective")) for group in _cgroups(root))
     return next(filter(None, granted), online) or list(range(os.cpu_count() or 1))
 
 
 def _cgroups(root: Path, controller: str = "") -> Iterable[Path]:
     """The process's control group and its ancestors. Version 2 has no controller names."""
     mount = root / "sys/fs/cgroup" / controller
-    entries = (line.split(":", 2) for line in _read(root / "proc/self/cgroup").splitlines())
+    entries = (line.split(":", 2) for line in sysfs.text(root / "proc/self/cgroup").splitlines())
     own = next(
         (Path(path) for _, names, path in entries if controller in names.split(",")), Path("/")
     )
@@ -54,9 +48,9 @@ def _cgroups(root: Path, controller: str = "") -> Iterable[Path]:
 
 def cpu_quota(root: Path) -> float:
     """How many cores' worth of time the process gets, which its affinity does not show."""
-    limits = [_read(group / "cpu.max").split() for group in _cgroups(root)]
+    limits = [sysfs.text(group / "cpu.max").split() for group in _cgroups(root)]
     limits += [
-        [_read(g / f"cpu.cfs_{name}_us") for name in ("quota", "period")]
+        [sysfs.text(g / f"cpu.cfs_{name}_us") for name in ("quota", "period")]
         for g in _cgroups(root, "cpu")
     ]
     shares = (
@@ -76,7 +70,7 @@ def thread_count(cpus: int, root: Path) -> int:
 
 def _capacities(cpus: list[int], root: Path) -> dict[int, float]:
     def table(file: str) -> dict[int, float]:
-        texts = {cpu: _read(root / f"sys/devices/system/cpu/cpu{cpu}" / file) for cpu in cpus}
+        texts = {cpu: sysfs.text(root / f"sys/devices/system/cpu/cpu{cpu}" / file) for cpu in cpus}
         return (
             {cpu: float(text) for cpu, text in texts.items()}
             if all(map(str.isdigit, texts.values()))
@@ -86,7 +80,7 @@ def _capacities(cpus: list[int], root: Path) -> dict[int, float]:
     stated = table("cpu_capacity")
     if len(set(stated.values())) > 1:
         return stated
-    efficient = parse_cpus(_read(root / "sys/devices/cpu_atom/cpus"))
+    efficient = parse_cpus(sysfs.text(root / "sys/devices/cpu_atom/cpus"))
     clocks = table("cpufreq/cpuinfo_max_freq") or dict.fromkeys(cpus, 1.0)
     return {
         cpu: clock * (_EFFICIENCY_CORE if cpu in efficient else 1) for cpu, clock in clocks.items()

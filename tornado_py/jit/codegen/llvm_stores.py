@@ -28,10 +28,9 @@ class Stores(Places):
     def store(self, node: Node) -> None:
         simd, address = self.simd, Address.of(node)
         element, mask, op = address.element, simd.mask, node.attr.op
-        run = None if node.attr.atomic else self.run(node)
-        regular = self.is_regular(node)
-        if node.attr.atomic or not (run or regular or mask in (None, self.known_full[0])):
+        if node.attr.atomic:
             return self._scatter(node)
+        run, regular = self.run(node), self.is_regular(node)
         new = simd.get(node.args[-1])
         if run and op:
             new = simd.compute(op, element, [self.read_run(element, run), new])

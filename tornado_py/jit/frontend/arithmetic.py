@@ -15,7 +15,7 @@ from tornado_py.jit.frontend.conversions import cast, common_type, convert, fit,
 from tornado_py.jit.frontend.objects import Scalar, literal
 from tornado_py.jit.ir import FALSE, ONE, ZERO, LoopInfo, Site, Value, constant
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.types import BOOL, I64, PYFLOAT, U64, Type, magnitude
+from tornado_py.jit.types import BOOL, BY_DTYPE, I64, PYFLOAT, U8, U64, Type, magnitude
 
 Rule = Callable[..., Value]
 """Computes a ufunc from a context and operands that have been converted to one type."""
@@ -43,6 +43,11 @@ def _invert(ctx: Context, x: Value) -> Value:
     if x.type is BOOL:
         return ctx.b.op("not", x)
     return ctx.b.op("xor", x, constant(-1 if x.type.kind == "i" else x.type.range[1], x.type))
+
+
+def _bit_count(ctx: Context, x: Value) -> Value:
+    unsigned = ctx.b.cast(_absolute(ctx, x), BY_DTYPE[np.dtype(f"u{x.type.bits // 8}")])
+    return ctx.b.cast(ctx.b.op("popcount", unsigned), U8)
 
 
 def _shift(op: str) -> Rule:
@@ -156,6 +161,7 @@ RULES: dict[np.ufunc, Rule] = {
     np.fabs: _absolute,
     np.sign: _sign,
     np.invert: _invert,
+    np.bitwise_count: _bit_count,
     np.bitwise_and: _plain("and"),
     np.bitwise_or: _plain("or"),
     np.bitwise_xor: _plain("xor"),

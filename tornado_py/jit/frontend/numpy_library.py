@@ -270,6 +270,10 @@ def array_attribute(ctx: Context, obj: Array | Scalar, name: str) -> Object:
         return integer(views.count_of(ctx, shape) if name == "size" else constant(len(shape)))
     if name == "dtype":
         return Static(obj.type.dtype)
+    if name == "bit_count" and isinstance(obj, Scalar) and obj.type.is_integer:
+        return Callee(
+            lambda: integer(ctx.b.cast(apply_ufunc(ctx, np.bitwise_count, obj).value, I64))
+        )
     if name == "T":
         return _transpose(ctx, obj)
     if name not in _METHODS:

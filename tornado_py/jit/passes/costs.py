@@ -31,6 +31,12 @@ def fixed_trips(start: Value, stop: Value) -> int | None:
     return None if count is None else max(count, 0)
 
 
+def _loops_around(node: Node) -> int:
+    block = node.blocks[0].parent
+    owner = block.owner if block else None
+    return _loops_around(owner) + (owner.op == "loop") if owner else 0
+
+
 def likely_trips(loop: Loop) -> float:
     """A guess that depends on the code alone: windows and sparse rows are short, the rest long."""
     fixed = fixed_trips(loop.start, loop.stop)
@@ -41,5 +47,8 @@ def likely_trips(loop: Loop) -> float:
     span = polynomial(loop.stop) - polynomial(loop.start)
     from_data = any(symbol.op == "load" for symbol in span.symbols())
     is_window = all(factor == 2 for term, factor in span.terms.items() if term)
+    # Unlike a size, an argument that is a number can be negative.
+    from_numbers = all(symbol.block is None and symbol.range[0] < 0 for symbol in span.symbols())
+    is_window |= from_numbers and bool(loop.carried) and _loops_around(loop.node) >= 2
     short = loop.info.kind != "prange" and (from_data or is_window)
     return min(loop.most_trips, SHORT_LOOP if short else LONG_LOOP)

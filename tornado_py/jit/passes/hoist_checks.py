@@ -5,10 +5,10 @@ The loop as written is kept for when that test fails.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from tornado_py.jit.ir import FALSE, ZERO, Loop, Value, loops_in
+from tornado_py.jit.ir import FALSE, ZERO, Block, Loop, Node, Value, loops_in
 from tornado_py.jit.passes.interior import Interior, InteriorRewriter
 from tornado_py.jit.program import Program
 
@@ -31,36 +31,35 @@ def hoist_scalar_checks(program: Program) -> Program:
 class _Hoister(InteriorRewriter):
     def __init__(self, program: Program, is_wanted: Callable[[Loop], bool]) -> None:
         super().__init__(program)
-        self._is_wanted = is_wanted
-        self._is_inside = False
+        self._chosen = set(_outermost(program.body, is_wanted))
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
-        if self._is_inside or not self._is_wanted(loop):
-            outer, self._is_inside = (
-                self._is_inside,
-                self._is_inside or bool(loop.info.planned_lanes),
-            )
-            results = super().loop(loop, args)
-            self._is_inside = outer
-            return results
+        if loop.node not in self._chosen:
+            return super().loop(loop, args)
         b, interior = self.b, Interior(loop, has_borders=False)
-        conditions = self.each(interior.guards)
+        in_range = self._in_range(interior, *args[:2])
+        if in_range.const is not None:
+            return self.copy_within(loop, args, loop.info, interior if in_range.const else None)
+        fast, slow = b.branch(in_range, True), b.branch(in_range, False)
+        with b.inside(fast):
+            b.yields(self.copy_within(loop, args, loop.info, interior))
+        with b.inside(slow):
+            b.yields(self.copy_within(loop, args, replace(loop.info, is_edge=True), None))
+        return b.join(in_range, fast, slow)
+
+    def _in_range(self, interior: Interior, start: Value, stop: Value) -> Value:
+        b, conditions = self.b, self.each(interior.guards)
         for slope, rest in interior.limits():
-            worst = args[0] if slope > 0 else b.add(args[1], -1)
+            worst = start if slope > 0 else b.add(stop, -1)
             slack = b.add(b.mul(worst, slope), b.evaluate(rest, self.__getitem__))
             conditions.append(b.op("le", ZERO, slack))
-        in_range = b.op("or", b.all(conditions), b.op("le", args[1], args[0]))
-        self._is_inside = True
-        if in_range.const is not None:
-            self.interior = interior if in_range.const else None
-            results = super().loop(loop, args)
-        else:
-            scopes = b.branch(in_range, True), b.branch(in_range, False)
-            for scope, self.interior in zip(scopes, (interior, None), strict=True):
-                with b.inside(scope):
-                    b.yields(
-                        self.copy_loop(loop, args, replace(loop.info, is_edge=not self.interior))
-                    )
-            results = b.join(in_range, *scopes)
-        self._is_inside, self.interior = False, None
-        return results
+        return b.op("or", b.all(conditions), b.op("le", stop, start))
+
+
+def _outermost(block: Block, is_wanted: Callable[[Loop], bool]) -> Iterator[Node]:
+    """Loops in SIMD lanes have an interior of their own."""
+    for loop in loops_in(block):
+        if is_wanted(loop):
+            yield loop.node
+        elif not loop.info.planned_lanes:
+            yield from _outermost(loop.body, is_wanted)

@@ -12,19 +12,21 @@ from tornado_py.jit.program import Program
 
 def hoist_offsets(program: Program) -> Program:
     """Integers only. An index such as `corner[0] + x` is then affine."""
-    return _Hoister(program, None).run()
+    return _Hoister(program, set(program.body.walk()), integers_only=True).run()
 
 
 def hoist_loads(program: Program, within: Callable[[Loop], bool]) -> Program:
     """Loads of any type, from the loops under those that `within` picks."""
-    return _Hoister(program, within).run()
+    loops = (Loop(node) for node in program.body.walk() if node.op == "loop")
+    under = {node for loop in filter(within, loops) for node in loop.body.walk()}
+    return _Hoister(program, under, integers_only=False).run()
 
 
 class _Hoister(Rewriter):
-    def __init__(self, program: Program, within: Callable[[Loop], bool] | None) -> None:
+    def __init__(self, program: Program, sources: set[Node], integers_only: bool) -> None:
         super().__init__(program)
+        self._sources, self._integers_only = sources, integers_only
         self._hoisted: set[Node] = set()
-        self._within, self._is_active = within, within is None
 
     def visit(self, node: Node) -> None:
         if node not in self._hoisted:
@@ -41,7 +43,7 @@ class _Hoister(Rewriter):
             if any(loop.body.defines(arg) and arg not in fixed for arg in node.args):
                 guarded |= node.op == "check"
                 continue
-            if node.op == "load" and (self._within or node.result.type.is_integer):
+            if node.op == "load" and (node.result.type.is_integer or not self._integers_only):
                 if guarded and not _has_own_checks(node, found):
                     continue
                 if any(self.program.aliasing.may_alias(node.args[0], other) for other in written):
@@ -54,7 +56,7 @@ class _Hoister(Rewriter):
         return found[:wanted]
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
-        b, nodes = self.b, self._invariant_prefix(loop) if self._is_active else []
+        b, nodes = self.b, self._invariant_prefix(loop) if loop.node in self._sources else []
         if nodes:
             runs = b.op("lt", args[0], args[1])
             then, otherwise = b.branch(runs, True), b.branch(runs, False)
@@ -66,13 +68,7 @@ class _Hoister(Rewriter):
             otherwise.block.yields = [undefined(result.type) for result in results]
             self.copies.update(zip(results, b.join(runs, then, otherwise), strict=True))
             self._hoisted.update(nodes)
-        outer, self._is_active = (
-            self._is_active,
-            self._is_active or bool(self._within and self._within(loop)),
-        )
-        results = super().loop(loop, args)
-        self._is_active = outer
-        return results
+        return super().loop(loop, args)
 
 
 def _has_own_checks(load: Node, before: list[Node]) -> bool:

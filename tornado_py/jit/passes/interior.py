@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from tornado_py.jit.ir import FALSE, MEMORY_OPS, TRUE, Address, Block, Loop, Node, Value
+from tornado_py.jit.ir import FALSE, MEMORY_OPS, TRUE, Address, Block, Loop, LoopInfo, Node, Value
 from tornado_py.jit.passes.affine import eliminate, interval_limit, loop_of_counter
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.polynomial import Polynomial, combine, is_ring_op, polynomial, symbol
@@ -217,12 +217,19 @@ class Interior:
 
 
 class InteriorRewriter(Rewriter):
-    """Copies code as it is in `interior`, while that is set."""
+    _interior: Interior | None = None
 
-    interior: Interior | None = None
+    def copy_within(
+        self, loop: Loop, args: list[Value], info: LoopInfo, interior: Interior | None
+    ) -> list[Value]:
+        """Copies a loop as it is in its interior, if one is given."""
+        self._interior = interior
+        results = self.copy_loop(loop, args, info)
+        self._interior = None
+        return results
 
     def node(self, node: Node, args: list[Value]) -> list[Value]:
-        if interior := self.interior:
+        if interior := self._interior:
             if node.results and node.result in interior.shortcuts:
                 return [self[interior.shortcuts[node.result]]]
             if node.op == "check" and node.args[0] in interior.guards:

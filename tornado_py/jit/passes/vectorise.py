@@ -21,10 +21,10 @@ class _Vectoriser(InteriorRewriter):
             return super().loop(loop, args)
         b, ops = self.b, info.reductions
         start, stop, independent, *initial = args
-        interior = self.interior = Interior(loop)
+        interior = Interior(loop)
         first, last = self._bounds(interior, info, start, stop, independent)
-        partials = self.copy_loop(loop, [first, last, independent, *map(seed, ops, initial)], info)
-        self.interior = None
+        inner = [first, last, independent, *map(seed, ops, initial)]
+        partials = self.copy_within(loop, inner, info, interior)
 
         sides = b.open_loop(ZERO, constant(2), initial)
         with b.inside(sides):
