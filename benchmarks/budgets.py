@@ -9,19 +9,17 @@ from functools import partial
 from statistics import fmean, geometric_mean, median
 
 import budgets_checks as checks
-import held_out_inputs
-import held_out_kernels
-import kernels
 import numpy as np
-import polybench
+from budgets_dvfs import SPACINGS, Fusion, budget_range, mean_seconds, sweep, workloads
+from budgets_exhaustive import gaps_to_exhaustive
 
 import tornado_py as tp
 from tornado_py.apps.kfusion import KinectFusion
 from tornado_py.apps.rgbd import synthetic_room
 
 BOARDS = list(tp.Platform.boards())
-BUDGETS = 8  # for each board and workload, evenly spaced
-POLYBENCH_SIZE = 160
+BUDGETS = 8  # for each board and workload
+FINE_BUDGETS = 20  # for each board's curve of frame rate
 PLOTTED = "odroid-xu3"
 missed = []
 
@@ -31,95 +29,52 @@ def row(what, found, target="", met=True):
     missed.extend([what] * (not met))
 
 
-class Kernel:
-    """A workload: calling it gives the simulated seconds of one run."""
-
-    def __init__(self, function, args):
-        self.task, self.args = tp.task(function), args
-
-    def __call__(self, platform, policy):
-        for _ in range(2):  # the first sets clocks and loads the FPGA, which later frames need not
-            args = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in self.args]
-            report = tp.TaskSchedule().task(self.task, *args).execute(policy, platform)
-        return report.seconds
-
-
-class Fusion:
-    """Tracks the built-in room back and forth, so that one volume serves every budget."""
-
-    def __init__(self):
-        room = synthetic_room(2)
-        self.images = [frame.read() for frame in room.frames]
-        self.fusion = KinectFusion(room.camera, room.shape)
-
-    def __call__(self, platform, policy):
-        """The mean of a frame that is fused and one that is not, once they are planned."""
-        with tp.Runtime(platform, policy) as runtime:
-            for _ in range(3):
-                start = runtime.now
-                for image in self.images:
-                    if problem := self.fusion.process(image).problem:
-                        raise RuntimeError(f"tracking was lost: {problem}")
-            return (runtime.now - start) / len(self.images)
-
-
-def workloads():
-    inputs, rng = held_out_inputs.Inputs(1), np.random.default_rng(0)
-    yield "KinectFusion", Fusion()
-    for function in (held_out_kernels.fir, kernels.sobel, kernels.histogram):
-        yield "DSP", Kernel(function, getattr(inputs, function.__name__)())
-    for function, arguments in polybench.CASES.values():
-        yield "PolyBench", Kernel(function, arguments(POLYBENCH_SIZE, rng))
-
-
-def budget_range(platform):
-    """From the least that lets `Dvfs` use all of a cluster's cores, to all units flat out."""
-    cluster = next((d.id for d in platform.devices if d.id.startswith("cpu:")), "cpu")
-    power = platform.power(cluster)
-    low = platform.idle_watts + power.watts(frequency=power.frequencies[0])
-    return np.linspace(low, checks.most_watts(platform), BUDGETS).tolist()
-
-
-def sweep(board, workload):
-    """Seconds at each budget, under `PowerBudget` and under `Dvfs`."""
-    times = []
-    for kind in (tp.PowerBudget, tp.Dvfs):
-        platform = tp.Platform.load(board)
-        workload(platform, tp.Fixed("cpu"))  # counts what it does
-        policy, run = kind(1), partial(workload, platform)
-        times.append([])
-        for policy.watts in budget_range(platform):
-            times[-1].append(run(policy))
-    return np.array(times)
-
-
-def against_dvfs(plot):
-    ratios = defaultdict(lambda: defaultdict(list))
+def against_dvfs(spacing):
+    ratios = defaultdict(lambda: defaultdict(list))  # of ours, then of the two ceilings
+    budgets = {board: budget_range(tp.Platform.load(board), BUDGETS, spacing) for board in BOARDS}
     for suite, workload in workloads():
         for board in BOARDS:
-            ours, theirs = times = sweep(board, workload)
-            ratios[suite][board].append(theirs / ours)
-            if plot and (suite, board) == ("KinectFusion", PLOTTED):
-                draw(plot, budget_range(tp.Platform.load(board)), 1 / times)
+            theirs, *others = sweep(board, workload, budgets[board])
+            ratios[suite][board].append(theirs / others)
 
-    def means(suites, boards, budgets=BUDGETS):
-        """Each suite counts the same, however many kernels it has."""
-        groups = [np.array([ratios[s][b] for b in boards])[..., :budgets].ravel() for s in suites]
-        return fmean(map(fmean, groups)), geometric_mean(map(geometric_mean, groups))
+    def means(suites=ratios, boards=BOARDS, kind=0, mean=geometric_mean):
+        """Over all budgets and the lowest quarter. Suites count the same, whatever their size."""
+        groups = [np.array([ratios[s][b] for b in boards])[..., kind, :] for s in suites]
+        return [mean([mean(g[..., :n].ravel()) for g in groups]) for n in (BUDGETS, BUDGETS // 4)]
 
-    for what, budgets, target in (
-        ("all budgets", BUDGETS, 1.5),
-        ("lowest quarter", BUDGETS // 4, 2),
+    def both(*part, **options):
+        return "{:.2f}x, {:.2f}x in the lowest quarter".format(*means(*part, **options))
+
+    for what, geometric, mean, target in zip(
+        ("all budgets", "lowest quarter"), means(), means(mean=fmean), (1.5, 2), strict=True
     ):
-        mean, geometric = means(ratios, BOARDS, budgets)
         found = f"{geometric:.2f}x geometric mean, {mean:.2f}x arithmetic"
         row(f"Speed against `Dvfs`, {what}", found, f"{target}x", geometric >= target)
+    row("... ceiling for any plan, with power reserved for any data", both(kind=1))
+    row("... ceiling if each task's power were known beforehand", both(kind=2))
     parts = {s: ([s], BOARDS) for s in ratios} | {f"`{b}`": (ratios, [b]) for b in BOARDS}
     for name, part in parts.items():
-        overall, lowest = means(*part)[1], means(*part, BUDGETS // 4)[1]
-        row(f"... {name} alone", f"{overall:.2f}x, {lowest:.2f}x in the lowest quarter")
-    everything = np.concatenate([r for s in ratios.values() for b in s.values() for r in b])
-    row("... the worst single case", f"{everything.min():.2f}x")
+        row(f"... {name} alone", both(*part))
+    worst = min(r[0].min() for s in ratios.values() for b in s.values() for r in b)
+    row("... the worst single case", f"{worst:.2f}x", "0.98x", worst >= 0.98)
+
+
+def frame_rates(plot):
+    fusion, falls = Fusion(), []
+
+    def rates(board, kind, budgets):
+        return [1 / mean_seconds(fusion(tp.Platform.load(board), kind(w))) for w in budgets]
+
+    for board in BOARDS:
+        budgets = budget_range(tp.Platform.load(board), FINE_BUDGETS)
+        ours = rates(board, tp.PowerBudget, budgets)
+        falls += (1 - ours / np.maximum.accumulate(ours)).tolist()
+        if plot and board == PLOTTED:
+            draw(plot, budgets, [ours, rates(board, tp.Dvfs, budgets)])
+    row(
+        f"KinectFusion's frame rate below that of a lower budget, {len(falls)} budgets",
+        f"by over 2% at {sum(fall > 0.02 for fall in falls)}; {max(falls):.1%} at worst",
+    )
 
 
 def draw(path, budgets, rates):
@@ -140,9 +95,9 @@ def guarantees():
     exceeded, overlapped = checks.overruns(1000, BOARDS)
     found = f"{exceeded} times; tasks overlapped in {overlapped} graphs"
     row("Budget exceeded in the traces of 1,000 random graphs", found, "never", not exceeded)
-    gaps = checks.gaps_to_exhaustive(240, BOARDS)
+    gaps = gaps_to_exhaustive(240, BOARDS, seed=8)
     row(
-        f"Planned time over exhaustive search, {len(gaps)} graphs of 2 to 6 tasks, 8 options each",
+        f"Time over exhaustive search, {len(gaps)} graphs of 2 to 6 tasks, 8 configurations each",
         f"{fmean(gaps):.2%} on average, {max(gaps):.1%} at worst",
         "2%, 10%",
         fmean(gaps) <= 0.02 and max(gaps) <= 0.1,
@@ -162,34 +117,42 @@ def on_the_host():
         fusion.process(image)
         times.append(time.perf_counter() - start)
     frame = median(np.add(times[10::2], times[11::2])) / 2  # every second one is fused
-    (small, first), (large, _) = (checks.replanning_seconds(n, PLOTTED) for n in (30, 300))
-    found = f"{small * 1e3:.2f} ms, {small / frame:.1%} of a {frame * 1e3:.1f} ms frame (measured)"
-    row("Replanning 30 tasks for a new budget", found, "10%", small < 0.1 * frame)
-    found = f"{large * 1e3:.2f} ms, {large / small:.1f}x that (measured)"
-    row("Replanning 300 tasks", found, "20x", large <= 20 * small)
-    row("The first plan of 30 tasks, pricing every setting", f"{first * 1e3:.0f} ms (measured)")
+    small, large = (checks.replanning_seconds(n, PLOTTED) for n in (30, 300))
+    for cause, few, many in zip(
+        ("a new budget", "one task's new costs"), small, large, strict=False
+    ):
+        found = f"{few * 1e3:.2f} ms, {few / frame:.1%} of a {frame * 1e3:.1f} ms frame (measured)"
+        row(f"Replanning 30 tasks for {cause}", found, "10%", few < 0.1 * frame)
+        found = f"{many * 1e3:.2f} ms, {many / few:.1f}x that (measured)"
+        row("... and 300 tasks", found, "20x", many <= 20 * few)
+    found = f"{small[-1] * 1e3:.0f} ms, and {large[-1] * 1e3:.0f} ms for 300 (measured)"
+    row("The first plan of 30 tasks, pricing every setting", found)
     free = checks.throttled(1, 0.2, 2)[0]
     for share in (0.25, 0.1):
-        rate, mean, budget = checks.throttled(share, 0.2, 2)
+        rate, mean, budget, reported = checks.throttled(share, 0.2, 2)
         row(
             f"Real runs with {share:.0%} of the CPU's power over a 0.2 s window",
             f"{rate:.0f} a second against {free:.0f} (measured); "
-            f"worst mean {mean:.2f} W (modelled)",
-            f"{budget:.2f} W, within 2%",
-            rate < free and mean <= 1.02 * budget,
+            f"worst mean {mean:.2f} W (modelled)" + ", reported as over budget" * reported,
+            f"{budget:.2f} W",
+            rate < free and mean <= 1.001 * budget,
         )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["guarantees", "dvfs", "host"], help="print these rows")
+    parser.add_argument(
+        "--only", choices=["guarantees", "dvfs", "rates", "host"], help="print these rows"
+    )
+    parser.add_argument("--spacing", choices=SPACINGS, default="even", help="of budgets for Dvfs")
     parser.add_argument("--plot", metavar="FILE", help="draw frame rate against budget")
     options = parser.parse_args()
     warnings.simplefilter("ignore", tp.TornadoWarning)  # some kernels cannot run on some devices
     print("| What (simulated, unless it says otherwise) | Found | Target |\n|---|---|---|")
     parts = {
         "guarantees": guarantees,
-        "dvfs": partial(against_dvfs, options.plot),
+        "dvfs": partial(against_dvfs, options.spacing),
+        "rates": partial(frame_rates, options.plot),
         "host": on_the_host,
     }
     for name in [options.only] if options.only else parts:

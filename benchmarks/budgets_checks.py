@@ -9,8 +9,6 @@ from statistics import median
 import numpy as np
 
 import tornado_py as tp
-from tornado_py.policies.menus import Menu
-from tornado_py.policies.packing import Packing, dependences, fastest
 
 
 @tp.task
@@ -32,8 +30,11 @@ def running_sum(x, y, out, rounds):
         out[i] = min(total, y[i])
 
 
-def random_schedule(dice, tasks, size=2**14):
-    """Each task reads two fresh or earlier arrays, and writes its own."""
+def random_schedule(dice, tasks, size=2**14, kernels=(mix, running_sum), spread=1):
+    """Each task reads two fresh or earlier arrays, and writes its own.
+
+    Without a `spread` in their sizes, there are only five kinds of task.
+    """
     schedule, written = tp.TaskSchedule("random"), []
     for _ in range(tasks):
         x, y = (
@@ -43,8 +44,9 @@ def random_schedule(dice, tasks, size=2**14):
             for _ in range(2)
         )
         written.append(np.zeros(size, np.float32))
-        task, rounds = dice.choice([(mix, 1), (mix, 40), (mix, 100), (mix, 300), (running_sum, 0)])
-        schedule.task(task, x, y, written[-1], rounds)
+        rounds = dice.choice([1, 40, 100, 300, 0])
+        out = written[-1][: size - dice.randrange(spread)] if spread > 1 else written[-1]
+        schedule.task(kernels[rounds == 0], x, y, out, rounds)
     return schedule
 
 
@@ -102,77 +104,6 @@ def overruns(graphs, boards):
     return exceeded, overlapped
 
 
-def exhaustive(before, options, peak, limit):
-    """The least time over all orders and options. It skips only what cannot beat `limit`."""
-    count, seen = len(options), set()
-    least = [min(option.seconds for option in offered) for offered in options]
-    area = [min(option.seconds * option.watts for option in offered) for offered in options]
-    tails = [0.0] * count
-    for task in reversed(range(count)):
-        for other in before[task]:
-            tails[other] = max(tails[other], least[task] + tails[task])
-
-    def extend(packing):
-        nonlocal limit
-        left = [task for task in range(count) if task not in packing.chosen]
-        used = sum(option.seconds * option.watts for option in packing.chosen.values())
-        if max(packing.finish, (used + sum(area[task] for task in left)) / peak) >= limit:
-            return
-        if not left:
-            limit = packing.finish
-        moves = []
-        for task in (task for task in left if all(k in packing.chosen for k in before[task])):
-            spans = [
-                (task, o, *packing.span(o, packing.ready(before[task]))) for o in options[task]
-            ]
-            if min(span[-1] for span in spans) + tails[task] >= limit:
-                return
-            moves += spans
-        past = frozenset((k, id(option), packing.ends[k]) for k, option in packing.chosen.items())
-        for move in moves:
-            task, option, _, end = move
-            key = past | {(task, id(option), end)}
-            if end + tails[task] < limit and key not in seen:
-                seen.add(key)
-                child = packing.copy()
-                child.add(*move)
-                extend(child)
-
-    extend(Packing(peak))
-    return limit
-
-
-class _Compared(tp.PowerBudget):
-    """Plans with eight configurations for each task, and notes how far that is from the best."""
-
-    def __init__(self, dice, gaps):
-        super().__init__(1)
-        self.dice, self.gaps = dice, gaps
-
-    def choose(self, graph, menus, allowance, platform):
-        reduced = []
-        for menu in menus:
-            useful = [o for _, front in menu.fronts for o in front if o.watts <= allowance.peak]
-            reduced.append(Menu(self.dice.sample(useful, min(8, len(useful)))))
-        plan = fastest(graph, reduced, allowance.peak)
-        options = [menu.options for menu in reduced]
-        best = exhaustive(dependences(graph), options, allowance.peak, plan.finish * 1.001)
-        self.gaps.append(plan.finish / best - 1)
-        return plan
-
-
-def gaps_to_exhaustive(graphs, boards, most_tasks=6):
-    dice, gaps = random.Random(1), []
-    for board in boards:
-        platform, policy = tp.Platform.load(board), _Compared(dice, gaps)
-        sample = random_schedule(random.Random(0), 12, 2**16)
-        low = lowest_budget(lambda p, s=sample, on=platform: s.warmup(p, on))
-        for _ in range(graphs // len(boards)):
-            policy.watts = low * (most_watts(platform) / low) ** dice.uniform(0.1, 1)
-            random_schedule(dice, dice.randint(2, most_tasks), 2**16).warmup(policy, platform)
-    return gaps
-
-
 def frames_to_recover(board, share, frames=30, **error):
     """The number of the last frame over budget, on a board that differs from its model."""
     platform, schedule = tp.Platform.load(board, error=error), random_schedule(random.Random(2), 6)
@@ -202,26 +133,40 @@ def peaks_around_halving(board, watts):
     return traced_peak(events[:cut], idle), traced_peak(events[cut:], idle)
 
 
-def replanning_seconds(tasks, board):
-    """The median time for the runtime to get and check a plan for a new budget, measured."""
-    platform, policy = tp.Platform.load(board), tp.PowerBudget(1e3)
-    schedule, times = random_schedule(random.Random(3), tasks), []
+def replanning_seconds(tasks, board, budgets=15):
+    """Median times to get and check a plan for a graph in which no tasks are alike, measured.
+
+    For a new budget, after the work of one task has changed, and with nothing priced yet.
+    """
+    platform, policy, times = tp.Platform.load(board), tp.PowerBudget(1e3), ([], [], [])
+    x = np.full(2**14, 0.25, np.float32)
+    schedule = random_schedule(random.Random(3), tasks - 1, spread=2**13)
+    schedule.task(mix, x, x, np.zeros_like(x), 100)
     low = lowest_budget(lambda policy: schedule.warmup(policy, platform))
-    with tp.Runtime(platform, policy) as runtime:
+    planner = schedule._planner
+
+    def replan(policy, watts):
+        planner.limits = (planner.limits[0]._replace(watts=watts, strict=False),)
         start = time.perf_counter()
-        schedule.warmup()
-        first = time.perf_counter() - start
-        planner, recording = schedule._planner, schedule._batch._recording
-        for watts in np.geomspace(low * 1.1, most_watts(platform), 101).tolist():
-            planner.limits = (planner.limits[0]._replace(watts=watts, strict=False),)
-            start = time.perf_counter()
-            planner.replan(recording, policy, runtime)
-            times.append(time.perf_counter() - start)
-    return median(times), first
+        planner.replan(schedule._batch._recording, policy, runtime)
+        return time.perf_counter() - start
+
+    with tp.Runtime(platform, policy) as runtime:
+        for watts in np.geomspace(low * 1.1, most_watts(platform), budgets).tolist():
+            schedule.execute(tp.Fixed("cpu"))
+            replan(policy, watts / 1.05)
+            times[0].append(replan(policy, watts))
+            x[:] = np.where(np.arange(len(x)) < len(x) * 0.8 ** len(times[0]), 0.25, -0.25)
+            schedule.execute(tp.Fixed("cpu"))
+            times[1].append(replan(policy, watts))
+            times[2].append(replan(tp.PowerBudget(watts), watts))
+    return [median(some) for some in times]
 
 
 def throttled(share, window, seconds, size=2**18):
-    """Real runs a second, and the worst modelled mean, with a share of the CPU's power."""
+    """With a share of the CPU's power: real runs a second, the worst modelled mean, the budget, and
+    whether it was reported as exceeded.
+    """
     platform, x = tp.Platform.detect(), np.full(size, 0.25, np.float32)
     schedule = tp.TaskSchedule().task(mix, x, x, np.empty_like(x), 100, device="cpu")
     idle, power = platform.idle_watts, platform.power("cpu")
@@ -235,4 +180,9 @@ def throttled(share, window, seconds, size=2**18):
             runs += 1
         rate = runs / (runtime.now - start)
     priced = [e._replace(watts=power.watts(e.cores)) for e in events if e.kind == "task"]
-    return rate, worst_mean(power_steps(priced, idle), idle, window), budget
+    return (
+        rate,
+        worst_mean(power_steps(priced, idle), idle, window),
+        budget,
+        runtime.report.over_budget,
+    )

@@ -109,6 +109,8 @@ def test_slam_holds_a_budget_and_a_frame_rate():
     fast, paced = slam("--budget", "1.5"), slam("--budget", "1.5", "--fps-target", "10")
     assert max(fast["peak_watts"], paced["peak_watts"]) <= 1.5
     assert fast["over_budget"] is False
+    assert fast["energy_source"] == paced["energy_source"] == "simulated"
+    assert paced["joules_per_frame"] == pytest.approx(paced["mean_watts"] / 10, rel=0.05)
     assert paced["fps"] == pytest.approx(10)
     assert paced["deadline_misses"] == 0
     assert paced["mean_watts"] < fast["mean_watts"]

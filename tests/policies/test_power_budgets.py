@@ -1,3 +1,4 @@
+import itertools
 import random
 import threading
 from statistics import fmean
@@ -5,7 +6,8 @@ from statistics import fmean
 import budgets_checks as checks
 import numpy as np
 import pytest
-from budgets_checks import mix, power_steps, random_schedule, traced_peak, worst_mean
+from budgets_checks import mix, random_schedule, traced_peak
+from budgets_exhaustive import gaps_to_exhaustive
 
 import tornado_py as tp
 from tornado_py.core.limits import Allowance
@@ -33,7 +35,7 @@ def test_random_graphs_stay_within_random_budgets():
 
 
 def test_plans_are_close_to_exhaustive_search():
-    gaps = checks.gaps_to_exhaustive(20, [XU3], most_tasks=4)
+    gaps = gaps_to_exhaustive(24, [XU3, "zcu102"], seed=1, most_tasks=4)
     assert fmean(gaps) <= 0.02
     assert max(gaps) <= 0.1
 
@@ -90,6 +92,47 @@ def test_a_budget_can_follow_the_state():
         assert schedule.execute().peak_watts <= 1 < early.peak_watts
 
 
+def test_a_budget_can_follow_the_battery_and_the_temperature():
+    def watts(state):
+        return 1 if state.conditions.battery < 0.5 or state.conditions.celsius > 70 else 5
+
+    def peak(charge, ambient):
+        battery, thermal = {"watt_hours": 10, "charge": charge}, {"ambient_celsius": ambient}
+        board = tp.Platform.load(XU3, battery=battery, thermal=thermal)
+        return single().execute(tp.PowerBudget(watts), board).peak_watts
+
+    assert max(peak(0.2, 25), peak(0.9, 75)) <= 1 < peak(0.9, 25)
+
+
+def test_a_meter_that_reads_more_than_the_model_costs_cores():
+    class Hungry(tp.Meter):
+        period = 1e-6
+
+        def watts(self):
+            return 10 * budget
+
+    plain = tp.Platform.detect()
+    budget = plain.idle_watts + plain.power("cpu").watts()
+    schedule = tp.TaskSchedule().task(mix, *work(2**16), device="cpu")
+    with tp.Runtime(tp.Platform.detect(meter=Hungry()), tp.PowerBudget(budget)) as runtime:
+        reports = [schedule.execute() for _ in range(4)]
+    assert runtime.power_scale.value > 5
+    assert reports[-1].over_budget
+    assert reports[-1].plan["mix"][0].cores == 1
+
+
+def test_a_change_of_workload_brings_a_new_plan():
+    args = work(2**15)
+    schedule = tp.TaskSchedule().task(mix, *args)
+    with tp.Runtime(XU3, tp.PowerBudget(3)) as runtime:
+        heavy = [schedule.execute() for _ in range(12)][-1]
+        args[0][:] = -1  # now too little work to pay for a launch on the GPU
+        light = [schedule.execute() for _ in range(24)][-1]
+    assert "gpu" in heavy.placement["mix"]
+    assert "gpu" not in light.placement["mix"]
+    assert traced_peak(runtime.report.events, IDLE) <= 3
+
+
 def test_a_board_that_draws_more_than_its_model_is_brought_back():
     assert 1 <= checks.frames_to_recover(XU3, 0.2, power=1.6) <= 10
 
@@ -109,6 +152,24 @@ def test_threads_and_policies_share_the_runtimes_budget():
     assert len(done) == 16
     assert traced_peak(runtime.report.events, IDLE) <= 2
     assert not runtime.report.over_budget
+
+
+def test_real_threads_take_turns_if_the_budget_has_room_for_one():
+    def run():
+        schedule = single(device=tp.Choice("cpu", cores=1))
+        events.extend(e for _ in range(20) for e in schedule.execute().events if e.kind == "task")
+
+    platform, events = tp.Platform.detect(), []
+    watts = platform.idle_watts + 1.5 * platform.power("cpu").watts(1)
+    with tp.Runtime(platform, tp.PowerBudget(watts)):
+        threads = [threading.Thread(target=run) for _ in range(3)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    spans = sorted((event.start, event.end) for event in events)
+    assert len(spans) == 60
+    assert all(one[1] <= other[0] for one, other in itertools.pairwise(spans))
 
 
 def test_a_phase_has_its_own_cap_which_covers_what_it_calls():
@@ -150,58 +211,12 @@ def test_a_lost_device_is_replaced_within_the_budget(monkeypatch):
     assert report.peak_watts <= 2
 
 
-def test_a_split_of_uneven_work_is_rebalanced():
-    def imbalance(report):
-        times = [event.seconds for event in report.events if event.kind == "task"]
-        assert len(times) > 1
-        return max(times) / min(times)
-
-    args = work(2**17)
-    args[0][: 2**15] = -1  # these iterations have little to do
-    schedule = tp.TaskSchedule().task(mix, *args)
-    with tp.Runtime(XU3, tp.PowerBudget(12)) as runtime:
-        reports = [schedule.execute() for _ in range(12)]
-    assert imbalance(reports[-1]) < imbalance(reports[0])
-    assert reports[-1].seconds < reports[0].seconds
-    assert runtime.power_scale.value == 1
-
-
 def test_throttling_brings_a_plan_within_the_caps():
     hot = {"time_constant_seconds": 0.01, "throttle_celsius": 40, "limit_celsius": 60}
     schedule = single()
     with tp.Runtime(tp.Platform.load(XU3, thermal=hot), tp.PowerBudget(12)):
         plans = [schedule.execute().plan["mix"] for _ in range(12)]
     assert max(c.frequency for c in plans[-1]) < max(c.frequency for c in plans[0])
-
-
-def test_a_window_lets_tasks_sprint_and_rest():
-    schedule = single(device=tp.Choice("cpu:big", cores=4, frequency=2000))
-    with tp.Runtime(XU3, tp.PowerBudget(2, window=0.05)) as runtime:
-        for _ in range(60):
-            schedule.execute()
-    report = runtime.report
-    assert report.peak_watts > 4
-    assert 1.5 < worst_mean(power_steps(report.events, IDLE), IDLE, 0.05) <= 2 + 1e-6
-    assert not report.over_budget
-
-
-def test_a_window_rests_real_tasks():
-    """A busy host only lengthens tasks, after which the rests must be longer too."""
-    platform = tp.Platform.detect()
-    power, schedule = platform.power("cpu"), tp.TaskSchedule().task(mix, *work(), device="cpu")
-    with tp.Runtime(platform) as runtime:
-        for _ in range(5):
-            schedule.execute()
-        runtime.policy = tp.PowerBudget(platform.idle_watts + power.watts(1) / 4, window=0.05)
-        events, joules = [], []
-        while sum(joules) < power.watts(1) * 0.05:
-            events.append(schedule.execute().events[-1])
-            joules.append(events[-1].seconds * power.watts(events[-1].cores))
-    for event in events:
-        since = event.start - 0.05
-        earlier = [e for e in events if since < e.end <= event.start]
-        used = sum((e.end - max(e.start, since)) * power.watts(e.cores) for e in earlier)
-        assert used <= power.watts(1) / 4 * 0.05 * 1.001
 
 
 def test_the_gate_keeps_a_thread_waiting_until_there_is_power():

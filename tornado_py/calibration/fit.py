@@ -38,7 +38,7 @@ class ClusterFit:
         computing = timing[0] / sample.frequency / self.time(sample) if timing else 1
         cores = sample.busy_cores * self.switching.get(sample.workload, 1)
         point = self.domain.point(sample.frequency)
-        return self.domain.idle_watts + self.domain.watts(cores, point, computing)
+        return float(self.domain.idle_watts + self.domain.watts(cores, point, computing))
 
     def errors(self, samples: Sequence[Sample]) -> dict[str, list[float]]:
         """Relative and absolute, of each sample that has the quantity."""

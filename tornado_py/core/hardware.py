@@ -27,6 +27,14 @@ class Speeds:
 
 
 @dataclass(frozen=True)
+class Overheads:
+    """Seconds that a platform spends around its tasks."""
+
+    call: float = 0  # of Python, before each task can start
+    handover: float = 1e-4  # for one thread to wake another
+
+
+@dataclass(frozen=True)
 class DeviceInfo:
     id: str
     kind: str  # cpu or opencl
@@ -36,6 +44,7 @@ class DeviceInfo:
     memory: str = HOST  # its own id, if it has a memory of its own
     hardware: frozenset[object] = frozenset()  # devices that share any of it slow each other down
     is_gpu: bool = False
+    regions: int = 0  # how many kernels it holds at once, if it has to be reconfigured for each
 
     def competes_with(self, other: DeviceInfo) -> bool:
         return self.id == other.id or not self.hardware.isdisjoint(other.hardware)

@@ -45,7 +45,7 @@ Hold = tuple[float, float, float, float]
 def earliest_start(holds: Iterable[Hold], ready: float, watts: float, peak: float) -> float:
     """From when on a task fits beside the others for good. One that never would runs alone."""
     later = [hold for hold in holds if hold[1] > ready]
-    for _, edge, _, _ in later:
+    for _, edge, _, _ in reversed(later):  # the latest tasks tend to settle it
         if edge > ready:
             total, most = watts, peak
             for start, end, taken, ceiling in later:

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from tornado_py.core.errors import DeviceError
 from tornado_py.core.graph import Choice, Choices, Node
-from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.hardware import DeviceInfo, Overheads
 from tornado_py.core.limits import Limit
-from tornado_py.core.power import Conditions, PowerModel
+from tornado_py.core.power import Conditions, Demand, PowerModel, Settings
 
 Placement = str | Choice | Mapping[str, Any] | Sequence[Any]
 """A device id, a `Choice` or its fields, shares by device id, or a list of these."""
@@ -90,6 +90,14 @@ class Machine(Protocol):
         """The whole platform's power with no task running, by its model."""
 
     @property
+    def clocks(self) -> Mapping[str, float]:
+        """The MHz that domains are set to, as far as that is known."""
+
+    @property
+    def overheads(self) -> Overheads:
+        """What running tasks costs besides their own time."""
+
+    @property
     def conditions(self) -> Conditions:
         """Temperature, throttling and battery."""
 
@@ -110,6 +118,12 @@ class Costs(Protocol):
     ) -> float:
         """What a budget sets aside for the task: enough for any data that it may be given."""
 
+    def demand(self, task: Node, device: str, settings: Settings) -> Demand:
+        """Those three at once, as arrays over the settings of `PowerModel.settings`."""
+
+    def revision(self, task: Node) -> Hashable:
+        """Changes whenever the task's costs may have."""
+
     def compile_seconds(self, task: Node, device: str) -> float:
         """Zero once the task is ready to run there."""
 
@@ -127,7 +141,6 @@ class State:
     platform: Machine | None = field(default=None, repr=False)
     limits: tuple[Limit, ...] = ()  # of the power budgets over the schedule
     power_scale: float = 1  # how many times its model's power the platform was seen to draw
-    revision: Hashable = None  # changes when costs may have; None if that is not known
 
     @property
     def conditions(self) -> Conditions:

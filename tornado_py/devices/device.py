@@ -9,7 +9,7 @@ from typing import Any
 
 from tornado_py.core.graph import Choice, Node
 from tornado_py.core.hardware import DeviceInfo
-from tornado_py.core.power import Demand
+from tornado_py.core.power import Demand, Settings
 from tornado_py.devices.memory import Journal, Use
 from tornado_py.jit.program import Program
 
@@ -49,7 +49,9 @@ class Device(ABC):
         """What it would make of the program, if there is more to say than that it can run it."""
         return []
 
-    def predict(self, what: Program | float | None, node: Node, choice: Choice) -> Demand | None:
+    def predict(
+        self, what: Program | float | None, node: Node, settings: Settings
+    ) -> Demand | None:
         """For a program, or a callable of so many seconds. None leaves that to the cost table."""
         return None
 

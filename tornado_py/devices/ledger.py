@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ class Draw(NamedTuple):
     """A task's request for power."""
 
     watts: float  # the most that it can add
-    seconds: float  # expected
+    seconds: float  # the longest that it is likely to take
     allowance: Allowance
     scale: float = 1  # real watts for each of the model's
     nested: bool = False  # made by a host task, which holds power itself and must not be waited for
@@ -28,12 +29,13 @@ class Ledger:
         # The energy above idle up to each moment. Overlaps are moved later, which errs safely.
         self._times, self._joules = [-1e18], [0.0]
         self._longest = 0.0  # window
+        self.since = math.inf  # when a task first asked under one
 
     def earliest(self, draw: Draw, ready: float, pending_joules: float = 0) -> float:
         """`pending_joules` is what tasks that have not been recorded yet will use."""
         start = earliest_start(self.holds, ready, draw.watts, draw.allowance.peak)
         for window, mean in draw.allowance.means:
-            self._longest = max(self._longest, window)
+            self._longest, self.since = max(self._longest, window), min(self.since, ready)
             if mean > 0:  # otherwise no rest is long enough
                 room = max(mean * window - pending_joules, 0)
                 start = max(start, self._opening(draw, window, room) + window)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tornado_py.core.errors import DeviceError, unknown_name
-from tornado_py.core.hardware import CPU, DeviceInfo
+from tornado_py.core.hardware import CPU, DeviceInfo, Overheads
 from tornado_py.core.power import Conditions, PowerModel
 from tornado_py.devices.cpu.device import find_cpus
 from tornado_py.devices.device import Device
@@ -125,6 +125,16 @@ class Platform:
     def idle_watts(self) -> float:
         """Its power with no task running, by its model."""
         return self.environment.idle_watts
+
+    @property
+    def clocks(self) -> Mapping[str, float]:
+        """The MHz that domains are set to, as far as that is known."""
+        return self.environment.frequencies
+
+    @property
+    def overheads(self) -> Overheads:
+        """What running tasks costs besides their own time."""
+        return self.environment.overheads
 
     @property
     def conditions(self) -> Conditions:

@@ -26,6 +26,7 @@ from tornado_py.power.discovery import Survey, find_meters
 from tornado_py.power.meter import Meter, Utilisation
 from tornado_py.power.sampler import Sampler
 from tornado_py.power.sysfs import hottest_zone
+from tornado_py.power.trace import Stretch
 
 if TYPE_CHECKING:
     from tornado_py.devices.simulated.board import Board
@@ -58,6 +59,7 @@ class RealEnvironment(Environment):
         self._meter, self._control = meter, control
         self.idle_watts = board.idle_watts if board else _IDLE_WATTS
         self._models: dict[str, PowerModel] = {}
+        self.frequencies = {}
         self._sampler: Sampler | None = None
         self._users = 0
         self._gates: dict[int, Gate] = {}
@@ -84,15 +86,27 @@ class RealEnvironment(Environment):
             self._models[device.id] = replace(model, frequencies=steps)
         return self._models[device.id]
 
-    def admitted(self, draw: Draw) -> AbstractContextManager[object]:
+    @property
+    def _gate(self) -> Gate:
         process = os.getpid()  # a forked child must not wait for its parent's tasks
-        gate = self._gates.get(process) or self._gates.setdefault(process, Gate(self.clock))
-        return gate.admitted(draw)
+        return self._gates.get(process) or self._gates.setdefault(process, Gate(self.clock))
+
+    def admitted(self, draw: Draw, events: Sequence[Event] = ()) -> AbstractContextManager[object]:
+        return self._gate.admitted(draw, events)
+
+    def worst_mean(self, window: float, start: float, end: float, scale: float) -> float:
+        stretch = Stretch(window, start, end, self._gate.ledger.since)
+        metered = (
+            self._sampler.worst_mean(stretch, self.idle_watts * scale) if self._sampler else None
+        )
+        return metered or scale * (self.idle_watts + (self._gate.trace.worst_mean(stretch, 0) or 0))
 
     def tune(self, device: DeviceInfo, choice: Choice) -> None:
         if device.id not in self._models:
             self.power(device)  # its events will need the model
         if self._control:
+            settings = self._models[device.id].settings((choice.cores,), (choice.frequency,))
+            self.frequencies = self.frequencies | {name: f for name, f, _ in settings.clocks[0]}
             for scaler in self._scalers(device):
                 if choice.frequency:
                     self._control.set(scaler.name, choice.frequency)

@@ -6,12 +6,16 @@ import math
 from collections.abc import Callable
 from numbers import Real
 
-from tornado_py.core.graph import Choice, Graph, Node
-from tornado_py.core.hardware import CPU, DeviceInfo
-from tornado_py.core.limits import Allowance, positive
+import numpy as np
+
+from tornado_py.core.graph import Node
+from tornado_py.core.hardware import CPU
+from tornado_py.core.limits import positive
 from tornado_py.core.plan import Costs, Machine, State
-from tornado_py.policies.menus import Menu, Menus, Option, core_counts
-from tornado_py.policies.packing import Packing, fastest
+from tornado_py.policies.fastest import fastest
+from tornado_py.policies.menus import Menus, core_counts
+from tornado_py.policies.offers import Solo
+from tornado_py.policies.packing import Packing, Problem
 from tornado_py.policies.tuning import PRICES, Tuning, trade_offs
 
 Watts = float | Callable[[State], float]
@@ -47,13 +51,11 @@ class PowerBudget(Tuning):
             raise TypeError(f"the function for a budget must return watts, not {value!r}")
         return float(value)
 
-    def choose(
-        self, graph: Graph, menus: list[Menu], allowance: Allowance, platform: Machine
-    ) -> Packing:
-        if not allowance.means:
-            return fastest(graph, menus, allowance.peak)
-        mean = max(min(watts for _, watts in allowance.means), 1e-9)
-        plans = trade_offs(graph, menus, allowance, list(PRICES))
+    def choose(self, problem: Problem) -> Packing:
+        if not problem.allowance.means:
+            return fastest(problem)
+        mean = max(min(watts for _, watts in problem.allowance.means), 1e-9)
+        plans = trade_offs(problem, PRICES)
         return min(plans, key=lambda plan: max(plan.finish, plan.joules / mean))  # with its rests
 
     def __repr__(self) -> str:
@@ -62,21 +64,17 @@ class PowerBudget(Tuning):
 
 
 class _FastestCluster(Menus):
-    def options(
-        self, node: Node, able: list[DeviceInfo], platform: Machine, costs: Costs
-    ) -> list[Option]:
+    def solos(self, node: Node, platform: Machine, costs: Costs) -> list[Solo]:
         if node.pinned:
-            return super().options(node, able, platform, costs)
-        cpus = [device for device in able if device.kind == CPU] or [platform.info(CPU)]
+            return super().solos(node, platform, costs)
+        cpus = [device for device in platform.ready_devices if device.kind == CPU]
         clusters = [device for device in cpus if device.id != CPU] or cpus
         cluster = min(clusters, key=lambda device: costs.seconds(node, device.id, 1))
+        power, counts = platform.power(cluster.id), core_counts(cluster)
+        steps = power.frequencies or (None,)
         # Cores that a task cannot keep busy draw nothing, and must not cost it frequency.
-        slowest = min(platform.power(cluster.id).frequencies, default=None)
-        cores = min(core_counts(cluster), key=lambda n: costs.seconds(node, cluster.id, n, slowest))
-        return [
-            self.option(node, Choice(cluster.id, None, cores, mhz), platform, costs)
-            for mhz in platform.power(cluster.id).frequencies or [None]
-        ]
+        times = costs.demand(node, cluster.id, power.settings(counts, steps[:1])).seconds
+        return [Solo(node, cluster, power.settings((counts[np.argmin(times)],), steps), costs)]
 
 
 class Dvfs(PowerBudget):

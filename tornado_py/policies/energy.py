@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict, deque
 from functools import partial
 
-from tornado_py.core.graph import Graph
-from tornado_py.core.limits import Allowance, positive
-from tornado_py.core.plan import Machine
+import numpy as np
+
+from tornado_py.core.limits import positive
 from tornado_py.core.report import Report
-from tornado_py.policies.menus import Menu, Option
-from tornado_py.policies.packing import Packing, dependences, fastest, pack
+from tornado_py.policies.fastest import fastest
+from tornado_py.policies.packing import Packing, Problem, pack
 from tornado_py.policies.tuning import PRICES, Tuning, trade_offs
 
 _OVERLAPS = (1, 0.5, 0.25)  # the share of the idle power that falls to a task beside others
@@ -23,11 +22,9 @@ _RELAXED = 0.95  # frames must be this much faster than allowed for before the p
 class Energy(Tuning):
     """The fewest joules for each run, with the idle power for as long as it lasts."""
 
-    def choose(
-        self, graph: Graph, menus: list[Menu], allowance: Allowance, platform: Machine
-    ) -> Packing:
-        idle = platform.idle_watts
-        plans = trade_offs(graph, menus, allowance, [idle * share for share in _OVERLAPS])
+    def choose(self, problem: Problem) -> Packing:
+        idle = problem.idle_watts
+        plans = trade_offs(problem, [idle * share for share in _OVERLAPS])
         return min(plans, key=lambda plan: plan.joules + idle * plan.finish)
 
 
@@ -46,19 +43,18 @@ class Deadline(Tuning):
         self._ratios: dict[str, deque[float]] = defaultdict(partial(deque, maxlen=_RECENT))
         self._stretch: dict[str, float] = {}
 
-    def choose(
-        self, graph: Graph, menus: list[Menu], allowance: Allowance, platform: Machine
-    ) -> Packing:
+    def choose(self, problem: Problem) -> Packing:
+        graph = problem.graph
         # The idle energy of a period is the same for every plan that meets it.
         period = self.seconds / self._stretch.get(graph.name, _MARGIN)
-        plans = list(trade_offs(graph, menus, allowance, list(PRICES)))
-        if not allowance.means:
-            plans.append(fastest(graph, menus, allowance.peak))
+        plans = list(trade_offs(problem, PRICES))
+        if not problem.allowance.means:
+            plans.append(fastest(problem))
         timely = [plan for plan in plans if plan.finish <= period]
         if not (timely and graph.whole):  # a call that was not foreseen has no time set aside
             best = min(plans, key=lambda plan: plan.finish)
         else:
-            best = _use_slack(graph, menus, allowance, min(timely, key=lambda p: p.joules), period)
+            best = _use_slack(min(timely, key=lambda p: p.joules), period)
         if graph.whole:
             self._planned[graph.name] = best.finish
         return best
@@ -82,19 +78,16 @@ class Deadline(Tuning):
         return f"Deadline(seconds={self.seconds:g})"
 
 
-def _use_slack(
-    graph: Graph, menus: list[Menu], allowance: Allowance, plan: Packing, period: float
-) -> Packing:
+def _use_slack(plan: Packing, period: float) -> Packing:
     """Gives the time that is left to the tasks that save most with it, costliest first."""
-    chosen: list[Option] = [plan.chosen[task] for task in range(len(menus))]
-    slack = period - plan.finish
-    for task in sorted(range(len(menus)), key=lambda task: -chosen[task].joules):
-        menu, old = menus[task], chosen[task]
-        fits = allowance.admits(menu.watts, menu.seconds) & (menu.seconds <= old.seconds + slack)
-        joules = menu.joules.copy()
-        joules[~fits] = math.inf
-        if joules.min() < old.joules:
-            chosen[task] = menu.options[int(joules.argmin())]
+    problem, chosen, slack = plan.problem, dict(plan.chosen), period - plan.finish
+    for task, old in sorted(plan.chosen.items(), key=lambda turn: -turn[1].joules):
+        menu = problem.menus[task]
+        seconds, watts, joules = menu.prices
+        fits = problem.allowance.admits(watts, seconds) & (seconds <= old.seconds + slack)
+        row = int(np.where(fits, joules, np.inf).argmin())
+        if fits[row] and joules[row] < old.joules:
+            chosen[task] = menu.option(row)
             slack -= chosen[task].seconds - old.seconds
-    slower = pack(dependences(graph), zip(chosen), allowance.peak)
+    slower = pack(problem, list(chosen.items()))
     return slower if slower.finish <= period else plan

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from tornado_py.core.graph import HOST, Choices, Graph, Node
-from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.hardware import DeviceInfo, Overheads
 from tornado_py.core.plan import Costs, Machine
 
-HANDOVER_SECONDS = 1e-4  # for one thread to wake another
+_HANDOVER_SECONDS = Overheads().handover
 _QUEUE_SECONDS = 3e-5  # what each task costs extra once a plan needs threads
 _ONE_OFF = 1 / 16  # of a move that happens once, since a plan should last for some frames
 _END = itemgetter(2)
@@ -69,7 +69,7 @@ class Timeline:
             ready = max(
                 (
                     self.slots[name].finish
-                    + HANDOVER_SECONDS * (self.slots[name].choices != choices)
+                    + _HANDOVER_SECONDS * (self.slots[name].choices != choices)
                     for name in node.after
                 ),
                 default=0.0,
@@ -87,7 +87,7 @@ class Timeline:
                 length += costs.compile_seconds(node, choice.device)
             if len(choices) > 1:  # the parts meet in the host's memory
                 size = sum(self._graph.buffers[b].bytes for b in node.writes)
-                length += 2 * HANDOVER_SECONDS + costs.transfer_seconds(
+                length += 2 * _HANDOVER_SECONDS + costs.transfer_seconds(
                     int(size * share), device.memory, HOST
                 )
             start = self._earliest_gap(device, ready, length)

@@ -7,7 +7,7 @@ import threading
 import time
 
 from tornado_py.power.meter import UNREADABLE, Meter
-from tornado_py.power.trace import Trace
+from tornado_py.power.trace import Stretch, Trace
 
 _SHORTEST_INTERVAL = 0.02  # seconds; more often would itself cost power
 _PATIENCE = 3  # periods after which a counter that stands still is broken
@@ -77,6 +77,13 @@ class Sampler:
         end = self._trace.end
         known = self._trace.over(end - self.meter.period / 2, end)
         return known[1] if known else None
+
+    def worst_mean(self, stretch: Stretch, idle_watts: float) -> float | None:
+        """The highest mean watts of the windows that have been read, if the meter is that quick."""
+        quick = stretch.window >= self._interval
+        # Windows that ended since the last reading are judged with the next stretch.
+        reaching = stretch._replace(start=stretch.start - self._interval)
+        return self._trace.worst_mean(reaching, idle_watts) if quick else None
 
     def over(self, start: float, end: float) -> tuple[float, float] | None:
         """The joules and the peak watts, if the meter was read throughout and is quick enough."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from tornado_py.core.errors import TornadoError
 from tornado_py.core.graph import Choice, Node, Work
-from tornado_py.core.power import Demand
+from tornado_py.core.power import Demand, Settings
 from tornado_py.devices.cpu.entry import make_entry
 from tornado_py.devices.device import Device, ForeignSource
 from tornado_py.devices.memory import Journal, Use, address_of
@@ -76,8 +76,8 @@ class Version(Code):
                 self._refusals[device] = device.refusal(self.program)
         return self._refusals[device]
 
-    def predict(self, device: Device, node: Node, choice: Choice) -> Demand | None:
-        return device.predict(self.program, node, choice)
+    def predict(self, device: Device, node: Node, settings: Settings) -> Demand | None:
+        return device.predict(self.program, node, settings)
 
     def is_ready(self, device: Device) -> bool:
         return (device.code_key, False) in self._built

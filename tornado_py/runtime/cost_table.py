@@ -7,6 +7,7 @@ import json
 import math
 import platform
 import threading
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -51,6 +52,7 @@ class CostTable:
 
     def __init__(self) -> None:
         self.version = self.major_version = 0
+        self.revisions: Counter[str] = Counter()  # the changes to each task
         self._tasks: dict[str, _ByDevice] = {}
         self._labels: dict[tuple[object, ...], str] = {}
         self._lock = threading.Lock()
@@ -100,7 +102,7 @@ class CostTable:
             entry = entries.get(bucket)
             if entry is None:
                 entry = entries[bucket] = _Entry(size, seconds, seconds)
-                self.note_change(major=True)
+                self.note_change(major=True, task=task)
             entry.samples = [*entry.samples[1 - _SAMPLES :], seconds * entry.size / size]
             entry.unused = 0
             # Noise only ever adds time, so of two middle runs the faster is the better guess.
@@ -110,7 +112,7 @@ class CostTable:
             if high > low * _DRIFT and high - low > _NEGLIGIBLE:
                 slowed = typical > entry.believed * _SLOWED
                 entry.believed, entry.best = typical, min(entry.best, typical)
-                self.note_change(major=slowed and self._has_rival(task, entries, entry))
+                self.note_change(major=slowed and self._has_rival(task, entries, entry), task=task)
             quick = count == _SAMPLES and max(entry.samples) < _NEGLIGIBLE
             (self._quick.add if quick else self._quick.discard)((task, device.id, bucket))
             self._retry_others(task, entries)
@@ -133,9 +135,10 @@ class CostTable:
                     if entry.unused > entry.patience:
                         entry.believed, entry.samples, entry.unused = entry.best, [], 0
                         entry.patience = min(entry.patience * 4, _LAST_RETRY)
-                        self.note_change(major=True)
+                        self.note_change(major=True, task=task)
 
-    def note_change(self, major: bool) -> None:
+    def note_change(self, major: bool, task: str = "") -> None:
+        self.revisions[task] += 1
         self.version += 1
         self.major_version += major
         self._changed = True

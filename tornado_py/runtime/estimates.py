@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from tornado_py.core.errors import TornadoWarning
-from tornado_py.core.graph import HOST, Choice, Node
+from tornado_py.core.graph import HOST, Node
 from tornado_py.core.hardware import DeviceInfo
-from tornado_py.core.power import Demand
+from tornado_py.core.power import Demand, Settings, column
 from tornado_py.devices.device import Device
 from tornado_py.devices.platform import Platform
 from tornado_py.runtime.cost_table import CostTable
@@ -30,35 +31,50 @@ class Estimates:
     def seconds(
         self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
     ) -> float:
-        return self._demand(task, device, cores, frequency).seconds
+        return float(self._at(task, device, cores, frequency).seconds)
 
     def watts(
         self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
     ) -> float:
-        return self._demand(task, device, cores, frequency).watts
+        return float(self._at(task, device, cores, frequency).watts)
 
     def most_watts(
         self, task: Node, device: str, cores: int | None = None, frequency: float | None = None
     ) -> float:
-        demand = self._demand(task, device, cores, frequency)
-        bound = self._platform.power(device).watts(cores, frequency, demand.occupancy)
-        return max(bound, demand.watts)
+        return float(self._at(task, device, cores, frequency).most_watts)
 
-    def _demand(self, task: Node, device: str, cores: int | None, mhz: float | None) -> Demand:
+    def _at(self, task: Node, device: str, cores: int | None, mhz: float | None) -> Demand:
         key = task.name, device, cores, mhz
         if key not in self._known:
-            step, found = self._steps[task.name], self._platform.device(device)
-            power, demand = self._platform.power(device), None
-            if not self._can_run(step, found):
-                demand = Demand(math.inf, 0)
-            self._known[key] = (
-                demand
-                or step.code.on(found).predict(found, step.node, Choice(found.id, None, cores, mhz))
-                or Demand(
-                    self._seconds(step, found, cores) * power.slowdown(mhz), power.watts(cores, mhz)
-                )
-            )
+            settings = self._platform.power(device).settings((cores,), (mhz,))
+            self._known[key] = self.demand(task, device, settings)
         return self._known[key]
+
+    def demand(self, task: Node, device: str, settings: Settings) -> Demand:
+        step, found, most = (
+            self._steps[task.name],
+            self._platform.device(device),
+            settings.most_watts,
+        )
+        if not self._can_run(step, found):
+            return Demand(math.inf * settings.slowdown, 0 * most, most)
+        if predicted := step.code.on(found).predict(found, step.node, settings):
+            return predicted
+        counts = [cores for cores, _ in settings.pairs]
+        times = {cores: self._seconds(step, found, cores) for cores in set(counts)}
+        return Demand(column([times[cores] for cores in counts]) * settings.slowdown, most, most)
+
+    @cached_property
+    def _era(self) -> tuple[Hashable, list[Device]]:
+        platform = self._platform
+        devices = [platform.device(info.id) for info in platform.ready_devices]
+        return (platform, platform.version, self._table), devices
+
+    def revision(self, task: Node) -> Hashable:
+        (era, devices), code = self._era, self._steps[task.name].code
+        if self._platform.is_simulated:  # whose devices pay no heed to the table
+            return era, code.key, self._platform.environment.revision(task.name)
+        return era, code.key, sum([self._table.revisions[code.on(d).key] for d in devices])
 
     def _seconds(self, step: Step, device: Device, cores: int | None) -> float:
         work, info, task = step.node.work, device.info, step.code.on(device).key

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tornado_py.core.graph import Choice, Node, Work
-from tornado_py.core.power import Demand
+from tornado_py.core.power import Demand, Settings
 from tornado_py.devices.device import Device
 from tornado_py.devices.memory import Journal, Use
 from tornado_py.jit.passes.split import Division
@@ -34,7 +34,7 @@ class Code(ABC):
     def obstacle(self, device: Device) -> str:
         """The same, if it was written for that device."""
 
-    def predict(self, device: Device, node: Node, choice: Choice) -> Demand | None:
+    def predict(self, device: Device, node: Node, settings: Settings) -> Demand | None:
         """What the device's own model says, if it has one."""
         return None
 
@@ -101,8 +101,8 @@ class HostCode(Code):
     def obstacle(self, device: Device) -> str:
         return "" if device.runs_python else self.reason
 
-    def predict(self, device: Device, node: Node, choice: Choice) -> Demand | None:
-        return device.predict(self.seconds, node, choice)
+    def predict(self, device: Device, node: Node, settings: Settings) -> Demand | None:
+        return device.predict(self.seconds, node, settings)
 
 
 class HostJob(Job):

@@ -135,19 +135,15 @@ class Planner:
         return policy, platform, platform.version, age, limits, policy.revision
 
     def state(self, runtime: Runtime, previous: Mapping[str, Choices] | None = None) -> State:
-        platform = runtime.platform
-        # A first run corrects what was guessed of a task, though the cost table ignores it.
-        age = runtime.has_run, int(runtime.now).bit_length()
         return State(
             runtime.now,
             self.frames,
             self.busy_seconds,
             previous or {},
             runtime.idle_seconds,
-            platform,
+            runtime.platform,
             self.limits,
             runtime.power_scale.value,
-            (runtime.costs, runtime.costs.version, platform.version, age),
         )
 
     def fits(self, recording: Recording) -> bool:

@@ -19,7 +19,7 @@ from tornado_py.policies.budget import PowerBudget
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
 from tornado_py.runtime.cost_table import CostTable, shared_table
-from tornado_py.runtime.warden import PowerScale
+from tornado_py.runtime.margins import PowerScale, TimeMargins
 
 KEPT_EVENTS = 10_000
 
@@ -60,7 +60,7 @@ class Runtime:
         self.costs = CostTable() if self.platform.is_simulated else shared_table()
         self.epoch = environment.clock()
         self.idle_seconds = 0.0
-        self.power_scale = PowerScale()
+        self.power_scale, self.time_margins = PowerScale(), TimeMargins()
         self._total = Report("runtime", gauge=self)
         self._open: list[ExitStack] = []
         self._entered_at: float | None = None

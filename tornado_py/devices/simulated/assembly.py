@@ -30,6 +30,7 @@ def assemble(board: Board, host: CpuDevice) -> tuple[list[Device], Simulation]:
             Speeds(rate * cores, rate, board.bandwidth(units.values()), launch, 0),
             hardware=frozenset(units),
             is_gpu=id == "gpu",
+            regions=board.fpga.regions if board.fpga and id == "fpga" else 0,
         )
         kind = FpgaDevice if id == "fpga" else SimulatedDevice
         devices.append(kind(info, simulation, host, profiles))

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tornado_py.core.graph import Choice, Node
 from tornado_py.core.hardware import CPU, DeviceInfo
-from tornado_py.core.power import Demand, engaged
+from tornado_py.core.power import Amounts, Demand, Settings
 from tornado_py.core.report import Event
 from tornado_py.devices.cpu.device import CpuDevice
 from tornado_py.devices.device import Device, ForeignSource
@@ -19,6 +21,7 @@ from tornado_py.devices.executable import Executable
 from tornado_py.devices.memory import Journal, Use
 from tornado_py.devices.simulated.board import Accelerator, Cluster, Dsp, Fpga, Gpu, Unit
 from tornado_py.devices.simulated.dsp import on_dsp
+from tornado_py.devices.simulated.envelope import Envelope
 from tornado_py.devices.simulated.fpga import on_fpga
 from tornado_py.devices.simulated.performance import Part, Run
 from tornado_py.devices.simulated.processors import gpu_refusal, on_cpu, on_gpu
@@ -74,7 +77,7 @@ class SimulatedDevice(Device):
         self._simulation, self._host, self._profiles = simulation, host, profiles
         self._board = simulation.board
         self._units = self._board.devices[info.id]
-        self._domains = simulation.power(info).domains
+        self._power = simulation.power(info)
         self.unit = next(iter(self._units.values()))
         self.needs_variant = isinstance(self.unit, Accelerator)
         self.runs_python = info.kind == CPU or self.needs_variant
@@ -113,7 +116,9 @@ class SimulatedDevice(Device):
                     share += earlier[1]
                 parts[program] = counters, share
                 whole = self._counted(code, shapes, counters, share)
-            self._remember(_call_key(program, journal.node), whole)
+            key = _call_key(program, journal.node)
+            self._simulation.recounts[journal.task] += self._profiles.get(key) is not whole
+            self._remember(key, whole)
         self._spend(profile, choice, journal)
         return result
 
@@ -154,7 +159,7 @@ class SimulatedDevice(Device):
         kernel = kernel_of(program)
         return Profile(kernel, guess_counts(program, evaluator), shapes_of(kernel, evaluator))
 
-    def predict(self, what: Program | float | None, node: Node, choice: Choice) -> Demand:
+    def predict(self, what: Program | float | None, node: Node, settings: Settings) -> Demand:
         subject: Subject | None
         if isinstance(what, Program) and node.work.arguments:
             key = _call_key(what, node)
@@ -168,11 +173,34 @@ class SimulatedDevice(Device):
                 node.work.bytes // _TYPICAL_ELEMENT,
             )
         simulation = self._simulation
-        run = self._run(subject, choice, simulation.caps(simulation.clock()))
-        demand = self._as_measured(run, run.demand(), subject, node.name)
-        if isinstance(self.unit, Fpga):  # a design's size is settled before any data arrives
-            return demand._replace(occupancy=run.parts[0].effort.occupancy)
-        return demand
+        seconds, watts = self._run(subject, settings, simulation.caps(simulation.clock())).cost()
+        most = self._most_watts(subject, settings) - self._spare_watts(what, node, settings)
+        slower, hungrier = self._as_measured(subject, node.name)
+        return Demand(seconds * slower, watts * hungrier, most * max(hungrier, 1))
+
+    def _most_watts(self, subject: Subject, settings: Settings) -> Amounts:
+        """With the logic flat out, and as much traffic as the device can cause."""
+        return settings.most_watts
+
+    def _spare_watts(self, what: Program | float | None, node: Node, settings: Settings) -> Amounts:
+        """How much of the DRAM's power the call cannot draw, whatever its data."""
+        if isinstance(what, int | float):  # the user's word for its time stands for all of it
+            return self._power.memory_watts
+        if self.needs_variant or not node.work.arguments or what is not node.work.arguments[0]:
+            return 0
+        program, evaluator = node.work.arguments
+        envelopes = self._simulation.envelopes
+        if (envelope := envelopes.get(evaluator)) is None:
+            envelope = envelopes[evaluator] = Envelope(kernel_of(program), evaluator)
+        traffic = self._effort(envelope.most, next(iter(self._units))).traffic
+        megabytes = sum(
+            cores * point.mhz * envelope.bytes_per_cycle(id, unit, traffic, self._effort)
+            for (id, unit), cores, point in zip(
+                self._units.items(), settings.cores, settings.points({}), strict=False
+            )
+        )
+        watts = megabytes * (self._board.memory.joules_per_gb / 1e3)
+        return np.maximum(self._power.memory_watts - watts, 0)
 
     def _effort(self, subject: Subject, id: str) -> Effort:
         unit = self._units[id]
@@ -186,28 +214,34 @@ class SimulatedDevice(Device):
             return self._effort(Opaque(None, sum(subject.sizes.values()), largest), id)
         return subject.derive(id, lambda: _MODELS[type(unit)](subject, unit))
 
-    def _run(self, subject: Subject, choice: Choice, caps: Mapping[str, float]) -> Run:
-        width = self._effort(subject, self._domains[0].name).width
-        cores = min(choice.cores or self.info.cores, max(math.ceil(width * (choice.share or 1)), 1))
-        parts = []
-        for domain, count in engaged(self._domains, cores):
-            id = domain.name
-            point = domain.point(min(choice.frequency or math.inf, caps.get(id, math.inf)))
-            parts.append(Part(self._units[id], domain, count, point, self._effort(subject, id)))
-        return Run(self._board, parts, choice.share or 1)
+    def _settings(self, cores: int | None, mhz: float | None) -> Settings:
+        return self._power.settings((cores,), (mhz,))
 
-    def _as_measured(self, run: Run, demand: Demand, subject: Subject, call: str) -> Demand:
-        """Scales the model so that it agrees with what the board file says of this task."""
+    def _run(
+        self, subject: Subject, settings: Settings, caps: Mapping[str, float], share: float = 1
+    ) -> Run:
+        domains, parts = self._power.domains, []
+        wanted = max(math.ceil(self._effort(subject, domains[0].name).width * share), 1)
+        for domain, cores, point in zip(
+            domains, settings.cores, settings.points(caps), strict=False
+        ):
+            if wanted > 0:
+                unit, effort = self._units[domain.name], self._effort(subject, domain.name)
+                working = cores if wanted >= domain.cores else np.minimum(cores, wanted)
+                parts.append(Part(unit, domain, working, point, effort))
+            wanted -= domain.cores
+        return Run(self._board, parts, share)
+
+    def _as_measured(self, subject: Subject, call: str) -> tuple[float, float]:
+        """Factors on time and power that make the model agree with the board file's `tasks`."""
         names = call, call.partition("#")[0]
         costs = (self._board.tasks.get(name, {}).get(self.id) for name in names)
         measured = next(filter(None, costs), None)
         if measured is None:
-            return demand
-        modelled = self._run(subject, Choice(self.id, frequency=measured.mhz), {}).demand()
-        watts = demand.watts
-        if measured.watts is not None and modelled.watts:
-            watts *= measured.watts / modelled.watts
-        return Demand(demand.seconds * measured.seconds / modelled.seconds, watts)
+            return 1, 1
+        seconds, watts = self._run(subject, self._settings(None, measured.mhz), {}).cost()
+        hungrier = measured.watts / watts if measured.watts is not None and watts else 1
+        return measured.seconds / seconds, hungrier
 
     def _errors(self, call: str) -> tuple[float, float]:
         """The factors by which this task's time and power differ from the model's."""
@@ -217,6 +251,10 @@ class SimulatedDevice(Device):
         dice = random.Random(f"{error.seed} {call.partition('#')[0]} {self.id}")
         time, power = (dice.lognormvariate(0, error.spread) for _ in range(2))
         return error.time * time, error.power * power
+
+    def _loading(self, subject: Subject) -> float:
+        """The seconds for which it would draw power before the task starts."""
+        return 0
 
     def _set_up(self, subject: Subject, run: Run) -> list[tuple[str, float]]:
         """What has to happen before the task can start, and for how many seconds."""
@@ -232,26 +270,28 @@ class SimulatedDevice(Device):
         with simulation.lock:
             if journal.task not in finishes:  # the parts of a split are issued together
                 simulation.wait_until(simulation.clock() + self._board.host_seconds)
-            held = [domain.name for domain, _ in engaged(self._domains, choice.cores)]
+            settings = self._settings(choice.cores, choice.frequency)
+            held = [domain for domain, _, _ in settings.clocks[0]]
             start = max(
                 simulation.clock(),
                 *(finishes.get(name, 0) for name in (journal.node.after if journal.node else ())),
                 *(simulation.free_at[name] for name in held),
             )
             if draw := journal.draw:
-                start = simulation.ledger.earliest(draw, start)
+                longest = draw.seconds + self._loading(subject)
+                start = simulation.ledger.earliest(draw._replace(seconds=longest), start)
             admitted, earlier = start, len(journal.events)
-            run = self._run(subject, choice, simulation.caps(start))
+            run = self._run(subject, settings, simulation.caps(start), choice.share or 1)
             first = run.parts[0]
             note = partial(self._note, journal)
             for kind, seconds in self._set_up(subject, run):
                 watts = first.domain.watts(0, first.point) * (kind != "switch")
                 note(kind, Booking(start, start + seconds, watts * self._board.error.power))
                 start += seconds
-            waiting = simulation.transfer_seconds(start, run.traffic, run.bandwidth)
-            demand = self._as_measured(run, run.demand(waiting), subject, journal.task)
-            slower, hungrier = self._errors(journal.task)
-            seconds, watts = demand.seconds * slower, demand.watts * hungrier
+            waiting = simulation.transfer_seconds(start, run.traffic, float(run.bandwidth))
+            factors = self._as_measured(subject, journal.task), self._errors(journal.task)
+            figures = zip(run.cost(waiting), *factors, strict=True)
+            seconds, watts = (float(math.prod(figure)) for figure in figures)
             note(
                 "task",
                 Booking(start, start + seconds, watts, run.traffic / seconds),
@@ -259,13 +299,13 @@ class SimulatedDevice(Device):
                 cores=round(sum(part.cores for part in run.parts)),
                 frequency=first.point.mhz,
             )
+            ledger, end = simulation.ledger, start + seconds
             if draw:
-                ledger, end = simulation.ledger, start + seconds
-                joules = sum(e.seconds * (e.watts or 0) for e in journal.events[earlier:])
                 ledger.holds.append((admitted, end, draw.watts, draw.allowance.peak))
-                ledger.record(admitted, end, joules / draw.scale, simulation.clock())
-            simulation.free_at.update(dict.fromkeys(held, start + seconds))
-            finishes[journal.task] = max(finishes.get(journal.task, 0), start + seconds)
+            joules = sum(e.seconds * (e.watts or 0) for e in journal.events[earlier:])
+            ledger.record(admitted, end, joules / (draw.scale if draw else 1), simulation.clock())
+            simulation.free_at.update(dict.fromkeys(held, end))
+            finishes[journal.task] = max(finishes.get(journal.task, 0), end)
 
     def _note(self, journal: Journal, kind: str, booking: Booking, **more: Any) -> None:
         self._simulation.book(booking)

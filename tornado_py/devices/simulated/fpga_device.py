@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import cached_property
 
-from tornado_py.core.graph import Choice, Node
-from tornado_py.core.power import Demand
+from tornado_py.core.graph import Node
+from tornado_py.core.power import Amounts, Demand, Settings
 from tornado_py.devices.simulated.board import Fpga
 from tornado_py.devices.simulated.device import SimulatedDevice, Subject
 from tornado_py.devices.simulated.fpga import fpga_refusal, synthesis_report
@@ -16,11 +16,14 @@ from tornado_py.jit.evaluate import Evaluator
 from tornado_py.jit.program import Program
 
 _CROWDED_CALLS = 32
+_FORGETTING = 63 / 64  # of past evictions, at each call
 
 
 class FpgaDevice(SimulatedDevice):
     unit: Fpga
     _crowded = 0  # calls until the last eviction is forgotten
+    _evictions = 0.0  # of late
+    _contested = False  # more kernels have taken turns than one change of plan explains
 
     @cached_property
     def _resident(self) -> list[Hashable]:
@@ -38,28 +41,45 @@ class FpgaDevice(SimulatedDevice):
         lines = synthesis_report(self.profile(program, Evaluator(program, args)), self.unit)
         return [*lines, f"loading it takes {self._loading_seconds * 1e3:.1f} ms (simulated)"]
 
-    def predict(self, what: Program | float | None, node: Node, choice: Choice) -> Demand:
+    def predict(self, what: Program | float | None, node: Node, settings: Settings) -> Demand:
         """Loading into a free region happens once. Any other load evicts a kernel that may return.
 
-        While kernels are being evicted, even a resident one is charged, so that those which gain
-        little give up their regions.
+        A plan that keeps within the regions may discount that, until kernels are seen to compete
+        for them. While they do, even a resident one is charged, so that those which gain little
+        give up their regions.
         """
-        demand = super().predict(what, node, choice)
-        if not isinstance(what, Program) or len(self._resident) < self.unit.regions:
+        demand = super().predict(what, node, settings)
+        if not isinstance(what, Program):
             return demand
-        loads = int(self._crowded > 0) if kernel_of(what).identity in self._resident else 2
-        return demand._replace(seconds=demand.seconds + loads * self._loading_seconds)
+        design, full = kernel_of(what).identity, len(self._resident) == self.unit.regions
+        loads = int(self._crowded > 0) if design in self._resident else 2 * full
+        loading = loads * self._loading_seconds
+        seconds = demand.seconds + loading
+        return Demand(seconds, demand.watts, demand.most_watts, design, loading, self._contested)
+
+    def _most_watts(self, subject: Subject, settings: Settings) -> Amounts:
+        """A design's size is settled before any data arrives."""
+        size, power = self._effort(subject, self.id).occupancy, self._power
+        return power.memory_watts + power.domains[0].watts(size, settings.points({})[0])
+
+    def _loading(self, subject: Subject) -> float:
+        assert isinstance(subject, Profile)
+        return self._loading_seconds * (subject.kernel.identity not in self._resident)
 
     def _set_up(self, subject: Subject, run: Run) -> list[tuple[str, float]]:
         assert isinstance(subject, Profile)
         steps, kernel = super()._set_up(subject, run), subject.kernel.identity
         self._crowded -= 1
+        self._evictions *= _FORGETTING
+        self._simulation.version += self._crowded == 0
         if kernel in self._resident:
             self._resident.remove(kernel)
         else:
             steps.append(("reconfigure", self._loading_seconds))
             self._simulation.version += 1
             if len(self._resident) == self.unit.regions:
-                self._crowded = _CROWDED_CALLS
+                self._evictions += 1
+                self._contested |= self._evictions > 2 * self.unit.regions
+                self._crowded = _CROWDED_CALLS * self._contested
         self._resident[:] = [*self._resident, kernel][-self.unit.regions :]
         return steps

@@ -1,11 +1,13 @@
-"""From a call's efforts to its time and power, at a choice of cores and frequency."""
+"""From a call's efforts to its time and power, at one setting or at many."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tornado_py.core.power import Demand, Domain, OperatingPoint, roofline
+import numpy as np
+
+from tornado_py.core.power import Amounts, Domain, OperatingPoint, roofline
 from tornado_py.devices.simulated.board import Board, Unit
 from tornado_py.devices.simulated.profile import Effort
 
@@ -17,7 +19,7 @@ class Part(NamedTuple):
 
     unit: Unit
     domain: Domain
-    cores: float
+    cores: Amounts  # none, in the settings that do without it
     point: OperatingPoint
     effort: Effort
 
@@ -35,25 +37,30 @@ class Run:
         return self.parts[0].effort.traffic * self.share
 
     @property
-    def bandwidth(self) -> float:
-        return self.board.bandwidth(part.unit for part in self.parts)
+    def bandwidth(self) -> Amounts:
+        units = [part.unit for part in self.parts]
+        bandwidth: Amounts = self.board.bandwidth(units[:1])
+        for k, part in enumerate(self.parts[1:], 2):
+            bandwidth = np.where(part.cores > 0, self.board.bandwidth(units[:k]), bandwidth)
+        return bandwidth
 
-    def demand(self, memory_seconds: float | None = None) -> Demand:
-        """`memory_seconds` is what its traffic takes, if it has to share the DRAM."""
-        first, parallel = self.parts[0], 0.0
+    def cost(self, memory_seconds: float | None = None) -> tuple[Amounts, Amounts]:
+        """Seconds and watts. `memory_seconds` is for its traffic, if it has to share the DRAM."""
+        first, effort = self.parts[0], self.parts[0].effort
+        serial = self.share * effort.serial_cycles / 1e6 / first.point.mhz
+        parallel = together = 0.0
         if working := [part for part in self.parts if part.effort.parallel_cycles]:
-            rates = (p.cores * p.point.mhz * 1e6 / p.effort.parallel_cycles for p in working)
+            rates = (p.cores * p.point.mhz * (1e6 / p.effort.parallel_cycles) for p in working)
             parallel = self.share / sum(rates)
-        serial = self.share * first.effort.serial_cycles / (first.point.mhz * 1e6)
+            together = parallel / (parallel + serial)
         memory = self.traffic / self.bandwidth if memory_seconds is None else memory_seconds
-        launches = first.effort.launches * first.unit.launch_seconds
-        seconds = roofline(parallel + serial, memory) + launches
-        seconds = max(seconds + self.share * first.effort.fixed_seconds, _INSTANT)
+        fixed = effort.launches * first.unit.launch_seconds + self.share * effort.fixed_seconds
+        seconds = np.maximum(roofline(parallel + serial, memory) + fixed, _INSTANT)
         computing = (parallel + serial) / seconds
-        together = parallel / (parallel + serial) if parallel else 0
-        cores = (1 + (first.cores - 1) * together) * first.effort.occupancy
-        watts = first.domain.watts(cores, first.point, computing) + together * sum(
-            part.domain.watts(part.cores, part.point, computing) for part in self.parts[1:]
-        )
-        joules_per_byte = self.board.memory.joules_per_gb / 1e9
-        return Demand(seconds, watts + self.traffic * joules_per_byte / seconds)
+        cores = (1 + (first.cores - 1) * together) * effort.occupancy
+        watts = first.domain.watts(cores, first.point, computing)
+        for part in self.parts[1:]:
+            watts += (
+                together * (part.cores > 0) * part.domain.watts(part.cores, part.point, computing)
+            )
+        return seconds, watts + self.traffic * self.board.memory.joules_per_gb / 1e9 / seconds

@@ -33,6 +33,11 @@ class _CpuCost(NamedTuple):
     scalar: float  # issue slots
     vector_bits: float
 
+    def cycles(self, cluster: Cluster) -> float:
+        return (
+            self.scalar / cluster.ops_per_cycle + self.vector_bits / cluster.vector_bits_per_cycle
+        )
+
 
 def _cpu_cost(kernel: Kernel, region: Region) -> _CpuCost:
     loop, slots = kernel.simd_loops[region], list(_slots(region, _CPU_SLOTS))
@@ -48,10 +53,14 @@ def _cpu_cost(kernel: Kernel, region: Region) -> _CpuCost:
     return _CpuCost(scalar + _BRANCH / _CPU_LANES, bits)
 
 
+def _cpu_costs(kernel: Kernel) -> dict[Region, _CpuCost]:
+    return kernel.derive("cpu", lambda: {r: _cpu_cost(kernel, r) for r in kernel.regions})
+
+
 def _cpu_totals(profile: Profile) -> dict[Region | None, _CpuCost]:
     """By outermost parallel loop."""
     kernel = profile.kernel
-    costs = kernel.derive("cpu", lambda: {r: _cpu_cost(kernel, r) for r in kernel.regions})
+    costs = _cpu_costs(kernel)
     lanes: dict[Region | None, float] = kernel.derive(
         "lanes", lambda: {r: _CPU_LANES for r, loop in kernel.simd_loops.items() if loop}
     )
@@ -63,10 +72,8 @@ def _cpu_totals(profile: Profile) -> dict[Region | None, _CpuCost]:
 
 
 def on_cpu(profile: Profile, cluster: Cluster) -> Effort:
-    cycles = {
-        launch: scalar / cluster.ops_per_cycle + bits / cluster.vector_bits_per_cycle
-        for launch, (scalar, bits) in profile.derive("cpu", lambda: _cpu_totals(profile)).items()
-    }
+    totals = profile.derive("cpu totals", lambda: _cpu_totals(profile))
+    cycles = {launch: cost.cycles(cluster) for launch, cost in totals.items()}
     effort = Effort(0, cycles.pop(None, 0), profile.traffic(cluster.cache_kib * 1024), launches=0)
     launch_cycles = cluster.launch_seconds * cluster.points[-1][0] * 1e6
     for loop, total in cycles.items():
@@ -107,11 +114,22 @@ def _gpu_cost(region: Region, gpu: Gpu) -> float:
     return total
 
 
+def _gpu_costs(kernel: Kernel, gpu: Gpu) -> dict[Region, float]:
+    key = "gpu", gpu.float64_rate
+    return kernel.derive(key, lambda: {r: _gpu_cost(r, gpu) for r in kernel.regions})
+
+
+def least_cycles(kernel: Kernel, unit: Cluster | Gpu) -> dict[Region, float]:
+    """For one run of each region: on one core, or on the whole GPU with no lane idle."""
+    if isinstance(unit, Cluster):
+        return {region: cost.cycles(unit) for region, cost in _cpu_costs(kernel).items()}
+    slots = unit.lanes * unit.ops_per_cycle
+    return {region: cost / slots for region, cost in _gpu_costs(kernel, unit).items()}
+
+
 def on_gpu(profile: Profile, gpu: Gpu) -> Effort:
     kernel = profile.kernel
-    costs = kernel.derive(
-        ("gpu", gpu.float64_rate), lambda: {r: _gpu_cost(r, gpu) for r in kernel.regions}
-    )
+    costs = _gpu_costs(kernel, gpu)
     slots: dict[Region | None, float] = defaultdict(float)
     for region, count in profile.in_lockstep({r: gpu.warp for r in kernel.regions if r.launch}):
         slots[region.launch] += count * costs[region]

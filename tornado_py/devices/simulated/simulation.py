@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
-from tornado_py.core.hardware import DeviceInfo
+from tornado_py.core.hardware import DeviceInfo, Overheads
 from tornado_py.core.power import Conditions, Domain, Energy, PowerModel
 from tornado_py.core.report import Event
 from tornado_py.devices.environment import Environment, joules_by_task
 from tornado_py.devices.ledger import Ledger
 from tornado_py.devices.simulated.board import Board
-from tornado_py.power.trace import Trace
+from tornado_py.devices.simulated.envelope import Envelope
+from tornado_py.jit.evaluate import Evaluator
+from tornado_py.power.trace import Stretch, Trace
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Simulation(Environment):
         self.board = board
         self.lock = threading.RLock()
         self.idle_watts = board.idle_watts
+        self.overheads = Overheads(board.host_seconds, handover=0)
         self._true_idle_watts = board.idle_watts * board.error.power
         self._models = board.power_models
         self._domains = [unit.domain(id) for id, unit in board.units.items()]
@@ -45,6 +50,8 @@ class Simulation(Environment):
         self.ledger = Ledger()
         # For each program, the counts and the share of its latest split call so far.
         self.parts: dict[object, tuple[list[int], float]] = {}
+        self.recounts: Counter[str] = Counter()  # how often a call did other work than before
+        self.envelopes: WeakKeyDictionary[Evaluator, Envelope] = WeakKeyDictionary()
         self.free_at = dict.fromkeys(board.units, 0.0)
         self.frequencies = {domain.name: domain.point().mhz for domain in self._domains}
         thermal = board.thermal
@@ -56,6 +63,9 @@ class Simulation(Environment):
 
     def power(self, device: DeviceInfo) -> PowerModel:
         return self._models[device.id]
+
+    def revision(self, task: str) -> int:
+        return self.recounts[task]
 
     def describe(self) -> list[str]:
         return [f"Power is simulated: {self.board.name} idles at {self.idle_watts:.3g} W."]
@@ -115,7 +125,7 @@ class Simulation(Environment):
         room = max(thermal.limit_celsius - celsius, 0) / span
 
         def cap(domain: Domain) -> float:
-            return domain.points[int(room * (len(domain.points) - 1))].mhz
+            return float(domain.points[int(room * (len(domain.points) - 1))].mhz)
 
         return {domain.name: cap(domain) for domain in self._domains}
 
@@ -140,6 +150,10 @@ class Simulation(Environment):
         return Energy(
             end - start, *reading, "simulated", joules_by_task(working, lambda e: e.watts or 0)
         )
+
+    def worst_mean(self, window: float, start: float, end: float, scale: float) -> float:
+        stretch, idle = Stretch(window, start, end, self.ledger.since), self._true_idle_watts
+        return self._trace.worst_mean(stretch, idle) or idle
 
     def stopwatch(self) -> Callable[[], Energy]:
         start = self.clock()
