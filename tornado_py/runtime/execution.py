@@ -27,8 +27,8 @@ from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.estimates import Estimates
 from tornado_py.runtime.graphs import Step
 from tornado_py.runtime.jobs import Job
+from tornado_py.runtime.permit import Permit
 from tornado_py.runtime.runtime import Runtime
-from tornado_py.runtime.warden import Permit
 
 
 class _TooLargeError(DeviceError):
@@ -110,7 +110,7 @@ class Execution:
         try:
             if self._permit:
                 own.draw = self._permit.draw(choice, share)
-                with environment.admitted(own.draw):
+                with environment.admitted(own.draw, own.events):
                     environment.tune(device.info, choice)
                     result = action(own)
             else:
