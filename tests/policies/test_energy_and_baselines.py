@@ -1,6 +1,7 @@
 import json
 import runpy
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -127,3 +128,40 @@ def test_slam_holds_a_budget_and_a_frame_rate():
 )
 def test_slam_refuses_what_it_cannot_do(options, message):
     assert message in slam(*options)["error"]
+
+
+@pytest.mark.parametrize(
+    "make", [tp.Energy, tp.Performance, lambda: tp.Deadline(0.004), lambda: tp.PowerBudget(2)]
+)
+def test_a_policy_that_is_made_anew_for_each_frame_acts_as_one_that_is_kept(make):
+    def frames(policy_for_frame):
+        x = np.full(2**15, 0.25, np.float32)
+        schedule = tp.TaskSchedule().task(halve, x, x * 0).task(halve, x, x * 0)
+        kind = type(make())
+        with (
+            tp.Runtime("odroid-xu3"),
+            mock.patch.object(kind, "plan", autospec=True, side_effect=kind.plan) as plan,
+        ):
+            reports = [schedule.execute(policy_for_frame()) for _ in range(12)]
+        return [report.plan for report in reports], plan.call_count
+
+    kept = make()
+    (plans, asked), (kept_plans, kept_asked) = frames(make), frames(lambda: kept)
+    assert plans == kept_plans
+    assert asked <= kept_asked < 12
+
+
+def test_a_new_policy_with_another_aim_plans_anew():
+    x = np.full(2**15, 0.25, np.float32)
+    schedule = tp.TaskSchedule().task(halve, x, x * 0)
+    with tp.Runtime("odroid-xu3"):
+        for device in ["cpu:big", "cpu:little"] * 2:
+            assert schedule.execute(tp.Fixed(device)).placement == {"halve": (device,)}
+        hurried, relaxed = (schedule.execute(tp.Deadline(seconds)) for seconds in (1e-6, 1))
+    assert hurried.plan != relaxed.plan
+
+
+@tp.task
+def halve(x, out):
+    for i in tp.prange(len(x)):
+        out[i] = np.sqrt(x[i]) / 2

@@ -19,6 +19,8 @@ class Fixed(FixedTable):
     In a mapping, `smooth` also covers `smooth#2`, and `*` covers the rest; else they use the CPU.
     """
 
+    _aims = "_table", "_file"
+
     def __init__(self, plan: Placement | os.PathLike[str]) -> None:
         self._file = None
         if isinstance(plan, os.PathLike) or (

@@ -61,6 +61,7 @@ class Ondemand(Policy):
     """
 
     yields = True
+    _lessons = "_sampled", "_load"
 
     def __init__(self) -> None:
         self._sampled, self._load = (0.0, 0.0), 1.0

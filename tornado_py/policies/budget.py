@@ -28,6 +28,8 @@ class PowerBudget(Tuning):
     seconds, it bounds the mean over any such stretch instead, so tasks may sprint and then rest.
     """
 
+    _aims = "watts", "window"
+
     def __init__(self, watts: Watts, window: float | None = None) -> None:
         super().__init__()
         self.watts = watts

@@ -34,6 +34,9 @@ class Deadline(Tuning):
     It does not sleep; `Runtime.idle` does. `misses` counts the runs that were late.
     """
 
+    _aims = ("seconds",)
+    _lessons = *Tuning._lessons, "_planned", "_ratios", "_stretch"
+
     def __init__(self, seconds: float) -> None:
         super().__init__()
         self.seconds = positive("seconds", seconds)

@@ -13,6 +13,7 @@ from tornado_py.policies.policy import Policy
 
 class FixedTable(Policy):
     stable, adaptive = True, False
+    _aims: tuple[str, ...] = ("_table",)
 
     def __init__(self, plan: Placement) -> None:
         by_task = plan if isinstance(plan, Mapping) else {ANY: plan}

@@ -24,6 +24,10 @@ class Policy(ABC):
     tunes_pinned = False
     """If true, it sets the cores and frequency that a pinned task leaves open."""
 
+    _aims: tuple[str, ...] = ()  # the attributes that its user gave
+    _lessons: tuple[str, ...] = ()  # those that it learns in
+    _is_new = True
+
     @abstractmethod
     def plan(
         self, graph: Graph, platform: Machine, costs: Costs, state: State
@@ -32,6 +36,20 @@ class Policy(ABC):
 
     def observe(self, report: Report) -> None:  # noqa: B027
         """Called after each run of a schedule that this policy planned."""
+
+    def takes_over(self, earlier: Policy | None) -> bool:
+        """Whether an earlier policy's plan stands. A new built-in one also keeps what that learnt.
+
+        So `schedule.execute(tp.Energy())` does not start afresh on every frame.
+        """
+        if not (self._is_new and type(self).__module__.startswith("tornado_py.")):
+            return False
+        self._is_new = False
+        if type(earlier) is not type(self):
+            return False
+        for name in self._lessons:
+            setattr(self, name, getattr(earlier, name))
+        return all(getattr(self, name) == getattr(earlier, name) for name in self._aims)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

@@ -27,6 +27,7 @@ class Tuning(Policy):
     """Picks from each task's menu, within the limits in force."""
 
     stable = yields = tunes_pinned = True
+    _lessons: tuple[str, ...] = "_menus", "_splits", "revision"
 
     def __init__(self) -> None:
         self._menus, self._splits = Menus(), Splits()

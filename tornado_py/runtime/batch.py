@@ -86,8 +86,12 @@ class Batch:
                         job.code.prepare(device, len(choices) > 1 and job.division is not None)
 
     def _setting(self, overrides: Overrides) -> object:
-        policy = overrides.policy
-        return policy, policy.revision, overrides.key, Definition.revision, self._planner.agreement
+        return (
+            overrides.policy.revision,
+            overrides.key,
+            Definition.revision,
+            self._planner.agreement,
+        )
 
     def replay(self, policy: Policy | None, runtime: Runtime) -> Report | None:
         """Repeats the last run the short way, if nothing has changed."""
@@ -100,7 +104,7 @@ class Batch:
                 return None
             overrides = self._overrides(policy, runtime)
             policy = overrides.policy
-            if self._setting(overrides) != self._replayed:
+            if not planner.is_led_by(policy) or self._setting(overrides) != self._replayed:
                 return None
             if planner.busy_seconds >= self._next_review:
                 if not planner.is_fresh(policy, runtime):

@@ -132,7 +132,7 @@ class Planner:
         platform = runtime.platform
         age = policy.adaptive and int(self.busy_seconds).bit_length()
         limits = (runtime.power_scale.value, *map(_roughly, self.limits)) if self.limits else None
-        return policy, platform, platform.version, age, limits, policy.revision
+        return platform, platform.version, age, limits, policy.revision
 
     def state(self, runtime: Runtime, previous: Mapping[str, Choices] | None = None) -> State:
         return State(
@@ -162,9 +162,17 @@ class Planner:
     def can_afford_a_plan(self) -> bool:
         return self.busy_seconds >= self._affordable_at
 
+    def is_led_by(self, policy: Policy) -> bool:
+        """Whether the plan is this policy's, or one that it takes over."""
+        if policy is not self._policy and policy.takes_over(self._policy):
+            self._policy = policy
+        return policy is self._policy
+
     def is_fresh(self, policy: Policy, runtime: Runtime) -> bool:
         """Whether asking again would be pointless. Noisy costs must not buy a plan each frame."""
-        if not policy.stable or self._conditions != self._current_conditions(policy, runtime):
+        if not (self.is_led_by(policy) and policy.stable):
+            return False
+        if self._conditions != self._current_conditions(policy, runtime):
             return False
         return (
             not policy.adaptive
