@@ -43,11 +43,17 @@ _TYPICAL_ELEMENT = 8  # bytes
 
 
 @dataclass(frozen=True)
-class Counting:
-    """Host code that also counts what the program does."""
+class Counted:
+    """A program, with the loops and branches that its counters stand for."""
 
     program: Program
     counted: list[ir.Node]
+
+
+@dataclass(frozen=True)
+class Counting(Counted):
+    """Host code that also counts what the program does."""
+
     executable: Executable
 
 
@@ -101,10 +107,23 @@ class SimulatedDevice(Device):
     def run(
         self, code: Any, args: tuple[Any, ...], uses: list[Use], choice: Choice, journal: Journal
     ) -> Any:
-        program, aside = code.program, Journal(journal.task, cancelled=journal.cancelled)
-        result, *counters = self._host.run(code.executable, args, uses, Choice(CPU), aside)
-        shapes = {slot.pointer: array.shape for slot, array in program.arrays(args)}
-        share = choice.share or 1
+        result, *counters = self.count(code, args, uses, journal)
+        shapes = {slot.pointer: array.shape for slot, array in code.program.arrays(args)}
+        self.charge(code, shapes, counters, choice, journal)
+        return result
+
+    def count(
+        self, code: Counting, args: tuple[Any, ...], uses: list[Use], journal: Journal
+    ) -> Any:
+        """Computes on the host, at no cost to the board. Gives the result, then the counters."""
+        aside = Journal(journal.task, cancelled=journal.cancelled)
+        return self._host.run(code.executable, args, uses, Choice(CPU), aside)
+
+    def charge(
+        self, code: Counted, shapes: Any, counters: list[int], choice: Choice, journal: Journal
+    ) -> None:
+        """Spends the time and energy of a run that gave these counters."""
+        program, share = code.program, choice.share or 1
         profile = self._counted(code, shapes, counters, share)
         if journal.node:
             whole = profile
@@ -120,9 +139,8 @@ class SimulatedDevice(Device):
             self._simulation.recounts[journal.task] += self._profiles.get(key) is not whole
             self._remember(key, whole)
         self._spend(profile, choice, journal)
-        return result
 
-    def _counted(self, code: Counting, shapes: Any, counters: list[int], share: float) -> Profile:
+    def _counted(self, code: Counted, shapes: Any, counters: list[int], share: float) -> Profile:
         program = code.program
         # Most tasks do the same from frame to frame, and then the models have nothing new to say.
         seen = program, share, *shapes.values(), *counters

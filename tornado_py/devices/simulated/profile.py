@@ -102,6 +102,11 @@ def kernel_of(program: Program) -> Kernel:
     return _kernels[program]
 
 
+def adopt_kernel(program: Program, kernel: Kernel) -> None:
+    """For a program that another process has analysed."""
+    _kernels[program] = kernel
+
+
 def shapes_of(kernel: Kernel, evaluator: Evaluator) -> dict[Value, tuple[int, ...]]:
     return {slot.pointer: tuple(map(evaluator.value, slot.sizes)) for slot in kernel.arrays}
 
