@@ -212,11 +212,16 @@ class TaskSchedule:
         self, policy: Policy | None = None, platform: PlatformLike | None = None
     ) -> TaskSchedule:
         """Plans and compiles, without running."""
+        if context.stand_in and context.stand_in.takes(policy, platform):
+            return self
         self._bound().warm_up(policy, self._runtime(policy, platform))
         return self
 
     def execute(self, policy: Policy | None = None, platform: PlatformLike | None = None) -> Report:
         """Runs the calls. Plain ndarrays are up to date when it returns."""
+        if context.stand_in and context.stand_in.takes(policy, platform):
+            self.report = context.stand_in.run_batch(self, self.name, self._entries)
+            return self.report
         runtime, batch, report = self._runtime(policy, platform), self._batch, None
         if batch:
             wait_for_submitted(batch.uses)

@@ -173,6 +173,8 @@ def run_body(
     platform: PlatformLike | None,
     function: Callable[[], Any],
 ) -> Any:
+    if context.stand_in and context.stand_in.takes(policy, platform):
+        return context.stand_in.run_body(history, function)
     return ScheduleBody(history, policy, platform, is_schedule=True).run(function)
 
 
@@ -181,5 +183,7 @@ def run_task(history: History, entry: Entry) -> Any:
     body = context.thread.body
     if body:
         return body.issue(entry)
+    if context.stand_in and context.stand_in.takes():
+        return context.stand_in.run_task(history, entry)
     own = ScheduleBody(history, None, None, is_schedule=False)
     return own.run(lambda: own.issue(entry))

@@ -12,10 +12,12 @@ from tornado_py.devices.memory import Journal, Storage
 if TYPE_CHECKING:
     from tornado_py.runtime.body import ScheduleBody
     from tornado_py.runtime.runtime import Runtime
+    from tornado_py.runtime.stand_in import StandIn
 
 scopes: list[object] = []
 """All open runtimes and schedule bodies. While there are none, tasks take a shortcut."""
 runtimes: list[Runtime] = []
+stand_in: StandIn | None = None
 
 
 class _Thread(threading.local):
@@ -48,6 +50,8 @@ def host_access(storage: Storage) -> Journal:
     """Completes what is pending. Gives the journal for the transfers that follow."""
     _wait_for_owner(storage)
     if thread.body is None:
+        if stand_in:
+            stand_in.wait()
         return Journal()
     thread.body.frame.wait()
     return thread.body.frame.journal("host access")
