@@ -15,6 +15,7 @@ from tornado_py.core.errors import (
 from tornado_py.core.loops import prange
 
 if TYPE_CHECKING:
+    from tornado_py.api.compiler_options import compiler_options
     from tornado_py.api.fixed import Fixed
     from tornado_py.api.measure import Measurement, measure
     from tornado_py.api.schedule import Schedule, TaskSchedule, schedule
@@ -38,6 +39,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command starts without NumPy and LLVM.
 _HOMES = {
+    "api.compiler_options": ("compiler_options",),
     "api.fixed": ("Fixed",),
     "api.measure": ("Measurement", "measure"),
     "api.schedule": ("Schedule", "TaskSchedule", "schedule"),
@@ -89,6 +91,7 @@ __all__ = [
     "TaskSchedule",
     "TornadoError",
     "TornadoWarning",
+    "compiler_options",
     "host",
     "measure",
     "prange",

@@ -7,6 +7,7 @@ import warnings
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from functools import cached_property, partial
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ from tornado_py.runtime.parameters import Parameters
 from tornado_py.runtime.wrapped_jobs import StagedJob, VariantJob
 
 all_definitions: weakref.WeakSet[Definition] = weakref.WeakSet()
+forced_options: list[dict[str, Any]] = []  # the last replaces options of every task
 
 
 class Definition(ABC):
@@ -72,6 +74,7 @@ class CompiledDefinition(Definition):
         super().__init__(function.__name__)
         remember(function)
         self.kernel = Kernel(function, options)
+        self._kernels = {options: self.kernel}
         self.fallback = fallback
         self.parameters = Parameters(function)
         self._interpreted = ""  # why it runs as plain Python
@@ -111,7 +114,7 @@ class CompiledDefinition(Definition):
         )
         if not self._interpreted and kinds not in self._for_numba:
             try:
-                return CompiledJob(self.kernel.version(arguments.values), arguments)
+                return CompiledJob(self._kernel_in_force().version(arguments.values), arguments)
             except CompileError as error:
                 if self.fallback:
                     self._for_numba[kinds] = str(error).partition("\n")[0]
@@ -129,6 +132,12 @@ class CompiledDefinition(Definition):
         return self._on_host(
             self._numba, arguments, f"it falls back to Numba ({self._for_numba[kinds]})"
         )
+
+    def _kernel_in_force(self) -> Kernel:
+        if not forced_options:
+            return self.kernel
+        options = replace(self.kernel.options, **forced_options[-1])
+        return self._kernels.setdefault(options, Kernel(self.kernel.function, options))
 
     @cached_property
     def _numba(self) -> Callable[..., Any]:
