@@ -22,16 +22,17 @@ def assemble(board: Board, host: CpuDevice) -> tuple[list[Device], Simulation]:
         domains = [unit.domain(name) for name, unit in units.items()]
         rate = domains[0].point().mhz * 1e6
         cores, launch = sum(d.cores for d in domains), next(iter(units.values())).launch_seconds
+        kind = id.partition(":")[0]
         info = DeviceInfo(
             id,
-            id.partition(":")[0],
+            kind,
             " + ".join(unit.name for unit in units.values()) + " (simulated)",
             cores,
             Speeds(rate * cores, rate, board.bandwidth(units.values()), launch, 0),
             hardware=frozenset(units),
-            is_gpu=id == "gpu",
-            regions=board.fpga.regions if board.fpga and id == "fpga" else 0,
+            is_gpu=kind == "gpu",
+            regions=board.fpga.regions if board.fpga and kind == "fpga" else 0,
         )
-        kind = FpgaDevice if id == "fpga" else SimulatedDevice
-        devices.append(kind(info, simulation, host, profiles))
+        make = FpgaDevice if kind == "fpga" else SimulatedDevice
+        devices.append(make(info, simulation, host, profiles))
     return devices, simulation

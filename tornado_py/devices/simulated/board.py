@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -31,6 +31,13 @@ def _ascending(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
     if any(a[0] >= b[0] for a, b in pairwise(points)):
         raise ValueError("frequencies should rise from one point to the next")
     return points
+
+
+def _with_cores(clusters: Any) -> Any:
+    """Leaves out the clusters that have `cores: 0`."""
+    if not isinstance(clusters, dict):
+        return clusters
+    return {n: c for n, c in clusters.items() if not isinstance(c, dict) or c.get("cores") != 0}
 
 
 class Section(BaseModel):
@@ -63,7 +70,13 @@ class Cluster(Unit):
     cache_kib: Count
 
 
-class Gpu(Unit):
+class Coprocessor(Unit):
+    """A unit that a board can have several copies of."""
+
+    count: Annotated[int, BeforeValidator(_not_a_truth_value), Field(ge=0, le=64)] = 1
+
+
+class Gpu(Coprocessor):
     lanes: Count
     warp: Count
     ops_per_cycle: Positive
@@ -71,7 +84,7 @@ class Gpu(Unit):
     cache_kib: Count
 
 
-class Dsp(Unit):
+class Dsp(Coprocessor):
     alu_slots: Count
     multiply_slots: Count
     memory_slots: Count
@@ -81,7 +94,7 @@ class Dsp(Unit):
     miss_cycles: Amount
 
 
-class Fpga(Unit):
+class Fpga(Coprocessor):
     luts: Count
     dsps: Count
     brams: Count
@@ -95,7 +108,7 @@ class Fpga(Unit):
     reconfigure_mb_per_second: Positive
 
 
-class Accelerator(Unit):
+class Accelerator(Coprocessor):
     elements_per_cycle: Positive
 
 
@@ -146,7 +159,7 @@ class Board(Section):
     name: str
     base_watts: Amount = 0
     host_seconds: Amount
-    clusters: Annotated[dict[Name, Cluster], Field(min_length=1)]
+    clusters: Annotated[dict[Name, Cluster], Field(min_length=1), BeforeValidator(_with_cores)]
     gpu: Gpu | None = None
     dsp: Dsp | None = None
     fpga: Fpga | None = None
@@ -163,7 +176,13 @@ class Board(Section):
         alone = len(self.clusters) == 1
         clusters = {CPU if alone else f"{CPU}:{name}": c for name, c in self.clusters.items()}
         others = {"gpu": self.gpu, "dsp": self.dsp, "fpga": self.fpga, "fft": self.fft}
-        return {**clusters, **{id: unit for id, unit in others.items() if unit}}
+        copies = {
+            f"{kind}:{n}" if n else kind: unit
+            for kind, unit in others.items()
+            if unit
+            for n in range(unit.count)
+        }
+        return {**clusters, **copies}
 
     @property
     def idle_watts(self) -> float:
