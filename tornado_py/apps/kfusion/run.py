@@ -23,8 +23,9 @@ class Gap:
 class SequenceRun:
     """KinectFusion on one sequence. Its results hold however early the run stops."""
 
-    def __init__(self, sequence: DepthSequence, config: Config) -> None:
-        _compile_tasks(sequence, config)
+    def __init__(self, sequence: DepthSequence, config: Config, precompile: bool = True) -> None:
+        if precompile:
+            _compile_tasks(sequence, config)
         self.sequence = sequence
         self.fusion = KinectFusion(sequence.camera, sequence.shape, config)
         self.trajectory = Trajectory()

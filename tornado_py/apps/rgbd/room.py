@@ -1,7 +1,8 @@
 """A built-in sequence: a furnished room, ray traced from a moving camera."""
 
 import math
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
@@ -68,10 +69,17 @@ def trace_room(
             image[y, x] = int(max(depth, 0.0) * UNITS_PER_METRE + 0.5)
 
 
+@cache
+def _tracer() -> Callable[..., None]:
+    """It stands for a camera, so a simulated board is not charged for it."""
+    return tp.schedule(policy=tp.Fixed("cpu"), platform=tp.Platform.detect())(trace_room)
+
+
 def render_room(pose: Doubles, camera: Camera, shape: tuple[int, int]) -> DepthImage:
     """The depth image from a pose inside the room, at 5000 units per metre."""
     image = np.zeros(shape, np.uint16)
-    trace_room(image, camera, pose.astype(np.float32), BOXES, SPHERES)
+    with tp.compiler_options():  # the scene stays the same, whatever options the caller tries
+        _tracer()(image, camera, pose.astype(np.float32), BOXES, SPHERES)
     return image
 
 
