@@ -5,6 +5,7 @@ import typer
 from tornado_py.cli import cache
 from tornado_py.cli.calibrate import calibrate
 from tornado_py.cli.devices import devices
+from tornado_py.cli.experiments import explore, sweep
 from tornado_py.cli.features import features
 from tornado_py.cli.plan import plan
 from tornado_py.cli.slam import slam
@@ -18,6 +19,8 @@ app = typer.Typer(
 app.command()(slam)
 app.command()(features)
 app.command()(plan)
+app.command("sweep")(sweep)
+app.command("explore")(explore)
 app.command()(devices)
 app.command()(calibrate)
 app.add_typer(cache.app, name="cache")

@@ -8,16 +8,26 @@ import numpy as np
 
 from tornado_py.apps.features.epipolar import epipolar_errors
 from tornado_py.apps.features.folder import ImageSequence
-from tornado_py.apps.features.tracker import Detector, Tracker
+from tornado_py.apps.features.tracker import Detector, Features, Tracker
+from tornado_py.apps.poses import Doubles
+
+
+def frame_errors(sequence: ImageSequence, n: int, features: Features) -> Doubles:
+    """The epipolar errors of the features tracked into frame `n`; none without ground truth."""
+    tracked = len(features.previous)
+    before, now = (sequence.poses[n - 1], sequence.poses[n]) if sequence.poses else (None, None)
+    if not (tracked and sequence.camera) or before is None or now is None:
+        return np.empty(0)
+    matches = features.previous, features.points[:tracked]
+    return epipolar_errors(sequence.camera, before, now, *matches)
 
 
 def track_sequence(
-    sequence: ImageSequence, detector: Detector = "fast", out: Path | None = None
+    sequence: ImageSequence, detector: Detector = "fast", out: Path | None = None, cell: int = 32
 ) -> dict[str, Any]:
     """Track every frame and return plain data. With `out`, draw each frame into that folder."""
-    tracker = Tracker(detector, sequence.camera, sequence.distortion)
-    poses = sequence.poses or [None] * len(sequence.paths)
-    frames, errors, stages = [], [np.empty(0)], defaultdict(list)
+    tracker = Tracker(detector, sequence.camera, sequence.distortion, cell)
+    frames, errors, stages = [], [], defaultdict(list)
     if out:
         from tornado_py.apps.features.drawing import Trails
 
@@ -41,10 +51,7 @@ def track_sequence(
                 "stages": costs,
             }
         )
-        before, now = poses[n - 1], poses[n]
-        if tracked and sequence.camera and before is not None and now is not None:
-            matches = features.previous, features.points[:tracked]
-            errors.append(epipolar_errors(sequence.camera, before, now, *matches))
+        errors.append(frame_errors(sequence, n, features))
         if out and tracker.pyramid:
             trails.draw(tracker.pyramid[0], features).save(out / f"tracks_{n:06}.jpg", quality=90)
     distances = np.concatenate(errors)

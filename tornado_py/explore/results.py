@@ -1,0 +1,57 @@
+"""What is kept of a trial."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+FORMAT_VERSION = 1
+Point = dict[str, Any]
+"""The value of each setting, such as `board` or `parameters.mu`."""
+
+_SETTINGS = ("board", "policy", "budget", "seed")
+_GROUPS = ("parameters", "compiler", "hardware", "search", "version")
+_COLUMNS = (
+    *("trial", "status", "feasible", "pareto", "role", "time_source", "energy_source"),
+    *("method", "error", "machine"),
+)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a table of results may have a column of this name that is no metric."""
+    group, dot, _ = name.partition(".")
+    return group in _GROUPS if dot else name in _SETTINGS + _COLUMNS
+
+
+def key_of(point: Point) -> str:
+    """The same for equal points."""
+    return json.dumps(point, sort_keys=True)
+
+
+def as_text(value: Any) -> str:
+    """A setting or a metric for people to read."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+class Result(BaseModel):
+    """`error` is empty unless the trial failed."""
+
+    point: Point
+    method: str  # replayed, or why it was computed
+    metrics: dict[str, bool | int | float | str | None] = {}
+    time_source: str = ""
+    energy_source: str = ""
+    error: str = ""
+    traceback: str = ""
+    versions: dict[str, str] = {}
+    machine: str = ""
+    timeline: dict[str, Any] | None = None
+
+    def number(self, metric: str) -> float | None:
+        """None unless the trial gave a number for it."""
+        value = self.metrics.get(metric)
+        return None if value is None or isinstance(value, str) else float(value)
