@@ -90,8 +90,8 @@ def main():
             matching = np.flatnonzero(curve.mean(axis=0) >= target - 1e-12)
             by_seed = ", ".join(f"{volume:.2f}" for volume in curve[:, -1])
             print(
-                f"| {name} | `{sampler}` | {curve.shape[1]} | {by_seed} | {curve[:, -1].mean():.3f} "
-                f"| {matching[0] + 1 if len(matching) else 'more'} |"
+                f"| {name} | `{sampler}` | {curve.shape[1]} | {by_seed} "
+                f"| {curve[:, -1].mean():.3f} | {matching[0] + 1 if len(matching) else 'more'} |"
             )
     return int(missed)
 

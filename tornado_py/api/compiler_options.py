@@ -25,6 +25,9 @@ def compiler_options(
         raise ValueError(f'precision must be "exact" or "single", not {precision!r}')
     given = {"fastmath": fastmath, "boundscheck": boundscheck, "precision": precision}
     forced = {name: value for name, value in given.items() if value is not None}
+    if not (forced or forced_options):
+        yield
+        return
     context.scopes.append(forced)  # so that no task takes the shortcut to its earlier code
     forced_options.append(forced)
     Definition.revision += 1

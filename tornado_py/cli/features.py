@@ -6,8 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from tornado_py.cli.output import AsJson, show
-from tornado_py.cli.running import DeviceOption, PlatformOption, cost_text, running_on
+from tornado_py.cli.output import AsJson, plain_errors, show
+from tornado_py.cli.running import (
+    ConfigOption,
+    DeviceOption,
+    PlatformOption,
+    cost_text,
+    running_on,
+    saved_configuration,
+    with_saved,
+)
 
 
 class Detector(str, Enum):
@@ -16,10 +24,15 @@ class Detector(str, Enum):
 
 
 def features(
+    context: typer.Context,
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A EuRoC folder, or any folder of images.")
     ],
     detector: Annotated[Detector, typer.Option(help="What finds corners.")] = Detector.fast,
+    cell: Annotated[
+        int, typer.Option(min=1, help="Keep a feature in each square of this many pixels.")
+    ] = 32,
+    config: ConfigOption = None,
     device: DeviceOption = None,
     platform: PlatformOption = None,
     out: Annotated[
@@ -31,9 +44,12 @@ def features(
     from tornado_py.apps.features import open_images
     from tornado_py.apps.features.run import track_sequence
 
-    with running_on(device, platform, as_json):
-        summary = track_sequence(open_images(folder), detector.value, out)
-    summary |= {"device": device, "platform": platform}
+    with plain_errors(as_json):
+        saved = saved_configuration(config, "features")
+        settings = with_saved(context, saved, detector=detector.value, cell=cell)
+    with running_on(device, platform, as_json, saved):
+        summary = track_sequence(open_images(folder), out=out, **settings)
+    summary |= {"device": device, "platform": platform or saved.simulated_board}
     show(as_json, summary, _describe(summary) + f"\nWrote        {out}" * bool(out))
 
 

@@ -12,7 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from tornado_py.cli.output import AsJson
-from tornado_py.cli.running import DeviceOption, PlatformOption
+from tornado_py.cli.running import (
+    ConfigOption,
+    DeviceOption,
+    PlatformOption,
+    saved_configuration,
+    with_saved,
+)
 
 if TYPE_CHECKING:
     from tornado_py import Measurement, Policy, Runtime
@@ -30,10 +36,12 @@ def _setting(text: str, metavar: str | None = None) -> Any:
 
 
 def slam(
+    context: typer.Context,
     folder: Annotated[
         Path | None,
         typer.Argument(metavar="[DIR]", help="A TUM or ICL-NUIM folder. Default: a built-in room."),
     ] = None,
+    config: ConfigOption = None,
     device: DeviceOption = None,
     policy: Annotated[
         str | None,
@@ -97,7 +105,11 @@ def slam(
 
     summary: Summary = {}
     try:
-        config = Config(
+        saved = saved_configuration(config, "slam")
+        settings = with_saved(
+            context,
+            saved,
+            intrinsics=None if intrinsics is None else _numbers("--intrinsics", intrinsics, float),
             downsample=downsample,
             depth_scale=depth_scale,
             min_depth=min_depth,
@@ -111,21 +123,23 @@ def slam(
             icp_iterations=_numbers("--icp-iterations", icp_iterations, int),
             icp_threshold=icp_threshold,
         )
-        sequence = _open_sequence(folder, intrinsics, frames, depth_scale)
+        lens, setup = settings.pop("intrinsics"), Config(**settings)
+        volume_resolution = setup.volume_resolution
+        sequence = _open_sequence(folder, lens, frames, setup.depth_scale)
         chosen = _policy(device, policy, budget, window, fps_target)
-        with tp.Runtime(platform, chosen) as runtime:
+        with saved.applied(platform, chosen) as runtime:
             _prepare_outputs([trajectory, trace], out)
             typer.echo(f"{sequence.name}: {len(sequence.frames)} frames", err=True)
-            run = SequenceRun(sequence, config)
+            run = SequenceRun(sequence, setup)
             deadline = tp.Deadline(1 / fps_target) if fps_target else None
             run.fusion.process.policy = deadline
             with tp.measure() as cost:
                 error = _follow(run, _paced(run, runtime, fps_target))
             summary = {
                 "device": device,
-                "platform": platform,
+                "platform": platform or saved.simulated_board,
                 **_summarise(run, cost, paced=bool(fps_target)),
-                "over_budget": runtime.report.over_budget if budget else None,
+                "over_budget": runtime.report.over_budget if runtime.budget else None,
                 "deadline_misses": deadline.misses if deadline else None,
                 "outputs": [],
             }
@@ -186,14 +200,12 @@ def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> tuple[Num
 
 
 def _open_sequence(
-    folder: Path | None, intrinsics: str | None, frames: int | None, depth_scale: float
+    folder: Path | None, intrinsics: Any, frames: int | None, depth_scale: float
 ) -> "DepthSequence":
     from tornado_py.apps.camera import checked_camera
     from tornado_py.apps.rgbd import open_folder, room
 
-    camera = None
-    if intrinsics is not None:
-        camera = checked_camera(_numbers("--intrinsics", intrinsics, float))
+    camera = None if intrinsics is None else checked_camera(intrinsics)
     if folder is not None:
         return open_folder(folder, camera, frames)
     if depth_scale != room.UNITS_PER_METRE:
@@ -285,7 +297,8 @@ def _save(run: "SequenceRun", trajectory: Path | None, out: Path | None) -> list
 
 def _describe(summary: Summary) -> str:
     frames, ate = summary["frames"], summary["ate_rmse_m"]
-    source = summary["energy_source"] + ", with reading files" * (not summary["platform"])
+    is_real = summary["time_source"] == "measured"
+    source = summary["energy_source"] + ", with reading files" * is_real
     misses = summary["deadline_misses"]
     pace = "computation alone" if misses is None else f"paced, {misses} frames late"
     rows = [

@@ -38,7 +38,8 @@ def _depth_frames(data: Path | None, frames: int, intrinsics: Any) -> rgbd.Depth
         sequence = rgbd.open_folder(data, camera, frames)
     else:
         sequence = rgbd.synthetic_room(frames, camera or room.CAMERA)
-    return replace(sequence, frames=[replace(f, read=f.read().view) for f in sequence.frames])
+    with tp.compiler_options():  # the room is the same, whatever options a trial has
+        return replace(sequence, frames=[replace(f, read=f.read().view) for f in sequence.frames])
 
 
 @lru_cache(maxsize=1)

@@ -13,8 +13,10 @@ from pydantic import PrivateAttr, StrictBool
 
 import tornado_py as tp
 from tornado_py.core.yaml_file import read_yaml
+from tornado_py.devices.platform import PlatformLike
 from tornado_py.devices.simulated.board import Positive, Section
 from tornado_py.explore import user_code
+from tornado_py.explore.built_in import BUILT_IN
 from tornado_py.explore.errors import blaming
 from tornado_py.explore.schema import HOST, PolicyEntry, Precision, Value
 from tornado_py.explore.setting import (
@@ -50,6 +52,11 @@ class Configuration(Section):
     budget: Positive | None = None
     _folder: Path = PrivateAttr(Path())  # that the names of files are relative to
 
+    @property
+    def simulated_board(self) -> str | None:
+        """None for the real machine."""
+        return None if self.board == HOST else self.board
+
     def located_in(self, folder: Path) -> Configuration:
         """The same, with its files looked for in this folder."""
         located = self.model_copy()
@@ -66,12 +73,18 @@ class Configuration(Section):
             govern(runtime, make_policy(self.policy, self.budget, self._folder), self.budget)
 
     @contextmanager
-    def applied(self, platform: tp.Platform | str | None = None) -> Iterator[tp.Runtime]:
-        """A runtime with its policy, budget and compiler options, on its board or another."""
-        runtime = tp.Runtime(
-            tp.Platform.detect() if platform == HOST else platform or self.platform()
-        )
-        self.govern(runtime)
+    def applied(
+        self, platform: PlatformLike | None = None, policy: tp.Policy | None = None
+    ) -> Iterator[tp.Runtime]:
+        """A runtime on its board, with its policy, budget and compiler options.
+
+        `platform` replaces the board, and `"host"` is this machine. `policy` replaces the policy
+        and the budget.
+        """
+        platform = platform or (self.platform() if self.simulated_board else HOST)
+        runtime = tp.Runtime(None if platform == HOST else platform, policy)
+        if policy is None:
+            self.govern(runtime)
         with tp.compiler_options(**self.compiler.model_dump()), runtime:
             yield runtime
 
@@ -99,4 +112,7 @@ def load_configuration(path: str | Path, workload: str | None = None) -> Configu
         found = Configuration.model_validate(read_yaml(Path(path)))
         if workload not in (None, found.workload):
             raise ValueError(f"it is for `{found.workload}`, not `{workload}`")
+        if found.workload in BUILT_IN:
+            checked = BUILT_IN[found.workload](**found.parameters)
+            found.parameters.update({name: getattr(checked, name) for name in found.parameters})
         return found.located_in(Path(path).resolve().parent)

@@ -21,9 +21,9 @@ from tornado_py.jit.passes.split import Division
 from tornado_py.jit.program import NDArray, Program
 from tornado_py.runtime import context
 from tornado_py.runtime.arguments import Arguments
-from tornado_py.runtime.batch import Batch, Entry
+from tornado_py.runtime.batch import Batch
 from tornado_py.runtime.body import History, run_body, run_task
-from tornado_py.runtime.definitions import Definition
+from tornado_py.runtime.definitions import Definition, Entry
 from tornado_py.runtime.jobs import Code, HostCode, HostJob, Job
 from tornado_py.runtime.overrides import note_schedule
 
@@ -79,6 +79,9 @@ class _RecordedJob(Job):
 class _Given(Definition):
     """Its argument is the job. It also makes a task's name known to fixed plans."""
 
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        return self.bind(args, kwargs).arguments
+
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Job:
         return cast("Job", args[0])
 
@@ -86,7 +89,7 @@ class _Given(Definition):
 class _Player:
     def __init__(self, recording: tape.Recording, runtime: tp.Runtime) -> None:
         self._runtime = runtime
-        self._definitions = [_Given(name) for name in recording.task_names or [""]]
+        self._definitions = {name: _Given(name) for name in recording.task_names}
         self._histories: dict[int, History] = {}
         self._storages: dict[int, Storage] = {}
         self._codes: dict[Program, Code] = {}
@@ -99,8 +102,8 @@ class _Player:
     def play(self, items: list[tape.Item]) -> None:
         for item in items:
             if isinstance(item, tape.Lone):
-                (job,) = self._jobs([item.call])
-                run_task(self._history(item.owner, item.call.name), job, item.call.pinned)
+                (entry,) = self._entries([item.call])
+                run_task(self._history(item.owner, item.call.name), entry)
                 continue
             if context.thread.body:
                 context.thread.body.frame.wait()
@@ -112,13 +115,10 @@ class _Player:
         if isinstance(item, tape.Body):
             run_body(history, None, None, partial(self.play, item.items))
             return
-        entries = {
-            call.name: Entry(self._definitions[0], (job,), {}, call.pinned)
-            for call, job in zip(item.calls, self._jobs(item.calls), strict=True)
-        }
+        entries = dict(zip(item.names, self._entries(item.calls), strict=True))
         Batch(item.name, entries, history.planner).run(None, self._runtime)
 
-    def _jobs(self, calls: list[tape.Call]) -> Iterator[Job]:
+    def _entries(self, calls: list[tape.Call]) -> Iterator[Entry]:
         # An array is one element, repeated. Those that overlapped share it, and so still overlap.
         widest = max((use.itemsize for call in calls for use in call.uses), default=1)
         cells: dict[int, NDArray] = defaultdict(partial(np.empty, widest, np.uint8))
@@ -131,7 +131,8 @@ class _Player:
                     arrays[use.array] = np.ndarray(use.shape, f"V{use.itemsize}", cell, 0, strides)
                 array = arrays[use.array]
                 given.uses[id(array)] = Use(array, use.written, self._storage(use, array))
-            yield self._job(call, given)
+            definition = self._definitions.get(call.name) or _Given(call.name)
+            yield Entry(definition, (self._job(call, given),), {}, call.pinned)
 
     def _storage(self, use: tape.ArrayUse, array: NDArray) -> Storage | None:
         if use.storage is None:

@@ -23,10 +23,9 @@ from tornado_py.explore.trial import Workload, seed_globally
 from tornado_py.jit.passes.counting import counted_nodes
 from tornado_py.jit.program import Program
 from tornado_py.runtime import context
-from tornado_py.runtime.batch import Entry
 from tornado_py.runtime.body import History
 from tornado_py.runtime.compiled import CompiledJob
-from tornado_py.runtime.definitions import all_definitions
+from tornado_py.runtime.definitions import Entry, all_definitions
 from tornado_py.runtime.jobs import HostJob, Job
 from tornado_py.runtime.runtime import current_runtime, this_machine
 
@@ -95,9 +94,10 @@ class _Recorder:
         if self._depth and self.items[-1:] != [None]:
             self.items.append(None)
 
-    def run_task(self, history: History, job: Job, pinned: Choices) -> Any:
+    def run_task(self, history: History, entry: Entry) -> Any:
+        job = entry.definition.bind(entry.args, entry.kwargs)
         (uses,) = self._uses([job])
-        value, call = self._run(history.name, job, pinned, uses)
+        value, call = self._run(history.name, job, entry.pinned, uses)
         self.items.append(tape.Lone(self._number(history), call))
         return value
 
@@ -115,10 +115,12 @@ class _Recorder:
         jobs = [entry.definition.bind(entry.args, entry.kwargs) for entry in entries.values()]
         values, calls = {}, []
         for (task, entry), job, uses in zip(entries.items(), jobs, self._uses(jobs), strict=True):
-            values[task], call = self._run(task, job, entry.pinned, uses)
+            values[task], call = self._run(entry.definition.name, job, entry.pinned, uses)
             calls.append(call)
         self.items.append(
-            tape.Listed(self._number(self._tokens.setdefault(owner, object())), name, calls)
+            tape.Listed(
+                self._number(self._tokens.setdefault(owner, object())), name, calls, list(entries)
+            )
         )
         return cast("tp.Report", _UnknownReport(self, values))
 

@@ -95,6 +95,7 @@ class Listed(NamedTuple):
     owner: int
     name: str
     calls: list[Call]
+    names: list[str]  # of the calls, in this schedule
 
 
 Item = Lone | Body | Listed | None

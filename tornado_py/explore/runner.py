@@ -39,7 +39,7 @@ class Runner:
         self._retry_failed, self._on_result = retry_failed, on_result
         self._files = experiment.own_files()
         self._digest = code_digest(self._files)
-        # By workload, the latest used last: a recording, why there is none, or None while it is made.
+        # By workload, the latest used last: a recording, why there is none, or None until then.
         self._recordings: dict[str, bytes | str | None] = {}
         self._running: dict[Future[Any], Callable[[Any], None]] = {}
 

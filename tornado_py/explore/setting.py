@@ -80,7 +80,7 @@ def make_policy(entry: PolicyEntry, budget: float | None, folder: Path) -> tp.Po
 
 
 def govern(runtime: tp.Runtime, policy: tp.Policy, budget: float | None) -> None:
-    """A policy that knows nothing of budgets still places tasks, and the runtime holds it to one."""
+    """A policy that knows no budget still places tasks, and the runtime holds it to one."""
     runtime.policy = policy
     if budget is not None and runtime.budget is None:
         runtime.budget = tp.PowerBudget(budget)

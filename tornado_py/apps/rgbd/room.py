@@ -78,8 +78,7 @@ def _tracer() -> Callable[..., None]:
 def render_room(pose: Doubles, camera: Camera, shape: tuple[int, int]) -> DepthImage:
     """The depth image from a pose inside the room, at 5000 units per metre."""
     image = np.zeros(shape, np.uint16)
-    with tp.compiler_options():  # the scene stays the same, whatever options the caller tries
-        _tracer()(image, camera, pose.astype(np.float32), BOXES, SPHERES)
+    _tracer()(image, camera, pose.astype(np.float32), BOXES, SPHERES)
     return image
 
 

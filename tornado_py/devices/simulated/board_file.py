@@ -14,7 +14,12 @@ from tornado_py.core.yaml_file import read_yaml
 from tornado_py.devices.simulated.board import Board
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("boards").glob("*.yaml"))}
-_PLAIN_WORDS = {"extra_forbidden": "there is no such key", "missing": "this key is required"}
+_PLAIN_WORDS = {
+    "extra_forbidden": "there is no such key",
+    "unexpected_keyword_argument": "there is no such key",
+    "missing": "this key is required",
+    "model_type": "should be a mapping of keys to values",
+}
 _MOST_CAUSES = 5
 
 
