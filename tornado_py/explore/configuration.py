@@ -16,7 +16,6 @@ from tornado_py.core.yaml_file import read_yaml
 from tornado_py.devices.platform import PlatformLike
 from tornado_py.devices.simulated.board import Positive, Section
 from tornado_py.explore import user_code
-from tornado_py.explore.built_in import BUILT_IN
 from tornado_py.explore.errors import blaming
 from tornado_py.explore.schema import HOST, PolicyEntry, Precision, Value
 from tornado_py.explore.setting import (
@@ -108,6 +107,8 @@ class Configuration(Section):
 
 def load_configuration(path: str | Path, workload: str | None = None) -> Configuration:
     """Reads a file that an experiment saved. With `workload`, it must be for that application."""
+    from tornado_py.explore.built_in import BUILT_IN  # which loads every application
+
     with blaming(f"configuration {path}"):
         found = Configuration.model_validate(read_yaml(Path(path)))
         if workload not in (None, found.workload):

@@ -32,10 +32,9 @@ from tornado_py.explore.setting import (
     placement_file,
 )
 from tornado_py.explore.trial import PROVIDED, Application, Trial, Workload
-from tornado_py.runtime.overrides import DEVICE_VARIABLE, FILE_VARIABLE
 
 MOST_TRIALS = 100_000
-_VARIABLES = (DEVICE_VARIABLE, FILE_VARIABLE, "TORNADO_PY_DISABLE_JIT")
+_VARIABLES = ("TORNADO_PY_DEVICE", "TORNADO_PY_PLACEMENT", "TORNADO_PY_DISABLE_JIT")
 _ONLY_JUDGING = {"name", "objectives", "constraints", "search"}  # no trial depends on these
 
 
@@ -75,7 +74,7 @@ class Experiment:
 
     def _axes(self) -> dict[str, list[Any]]:
         """What is computed comes first, so that a grid keeps the trials of a recording together."""
-        file, axes = self.file, {}
+        file, axes = self.file, dict[str, list[Any]]()
         for name, entry in file.applications.items():
             axes |= {_parameters_prefix(name) + key: v for key, v in entry.parameters.items()}
         axes |= {f"compiler.{key}": values for key, values in file.compiler if values}

@@ -100,7 +100,8 @@ def measure(trial: Trial, recordings: Sequence[bytes | None]) -> dict[str, Any]:
     with tp.compiler_options(**trial.configuration.compiler.model_dump()):
         if trial.is_real:
             _rehearse(trial, sources)
-        with _prepared(trial) as runtime:
+        runtime = _prepared(trial)
+        with runtime:
             pairs = zip(trial.applications, sources, strict=True)
             return _run([_Stream(app, runtime, source) for app, source in pairs], runtime)
 

@@ -141,7 +141,7 @@ class _Recorder:
                 array.shape,
                 array.itemsize,
                 use.written,
-                storage and (storage.size, storage.host_reads, storage.host_writes),
+                (storage.size, storage.host_reads, storage.host_writes) if storage else None,
             )
 
         return [list(map(describe, job.uses)) for job in jobs]
@@ -149,7 +149,7 @@ class _Recorder:
     def _run(
         self, name: str, job: Job, pinned: Choices, uses: list[tape.ArrayUse]
     ) -> tuple[Any, tape.Call]:
-        size, trips = job.measure(), job.division and job.division.trips
+        size, trips = job.measure(), job.division.trips if job.division else None
         effort: Any = job.code
         try:
             if type(job) is CompiledJob:

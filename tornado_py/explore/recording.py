@@ -10,7 +10,7 @@ import pickle
 import zlib
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,8 +150,7 @@ def pack(recording: Recording) -> bytes:
 @lru_cache(maxsize=4)
 def unpack(packed: bytes) -> Recording:
     """Only for what `pack` gave a worker of this run."""
-    recording: Recording
     _, kernels, recording = pickle.loads(zlib.decompress(packed))
     for program, kernel in zip(recording.programs, kernels, strict=True):
         adopt_kernel(program, kernel)
-    return recording
+    return cast("Recording", recording)

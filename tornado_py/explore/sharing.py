@@ -13,7 +13,7 @@ from tornado_py.core.report import Event
 from tornado_py.devices.environment import Environment
 from tornado_py.runtime.cost_table import CostTable
 
-_TIMELINE_EVENTS = 250
+_TIMELINE_EVENTS = 120
 
 
 class _Turns:
