@@ -62,7 +62,7 @@ def test_the_workload_runs_once_for_all_boards_policies_and_budgets(lab):
         parameters={"rounds": [10, 40], "log": str(lab.folder)},
         boards=["odroid-xu3", "rk3588"],
         policies=["powerbudget", "dvfs"],
-        budgets=[3, 6],
+        budgets=[4, 6],
     ).run()
     assert (summary["trials"], summary["recordings"], lab.log()) == (16, 2, ["10", "40"])
     assert len(set(lab.column("seconds"))) > 8

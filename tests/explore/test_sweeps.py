@@ -111,6 +111,14 @@ def test_a_changed_experiment_is_refused_and_the_old_results_stay(lab, file, old
     assert lab.run()["ran"] == 0
 
 
+def test_files_of_other_origin_are_not_overwritten(lab):
+    lab.out.mkdir()
+    (lab.out / "results.csv").write_text("precious")
+    assert "would be overwritten" in lab.write().error()
+    assert "would change the data" in lab.write(workload="slam", data=".").error()
+    assert (lab.out / "results.csv").read_text() == "precious"
+
+
 def test_a_file_that_is_edited_during_the_run_stops_it(lab):
     (lab.folder / "restless.py").write_text(
         "import mine\ndef run():\n    mine.simple()\n"
@@ -195,6 +203,13 @@ def test_a_missing_package_names_the_install_command(lab, monkeypatch):
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.yaml")), ids=lambda file: file.name)
 def test_the_examples_are_valid(file):
     assert Experiment(file).size > 1
+
+
+def test_the_planner_is_a_workload(lab):
+    (lab.folder / "yard.map").write_text("type octile\nheight 2\nwidth 3\nmap\n.@.\n...\n")
+    lab.write(workload="plan", parameters={"frames": 2, "obstacles": 0})
+    chosen = lab.run("--data", lab.folder / "yard.map")["chosen"]
+    assert (chosen["frames"], chosen["mean_cost"]) == (2, pytest.approx((3 + 1 + 2 + 1 + 0) / 5))
 
 
 def test_the_corner_example_runs_on_the_gpu_and_the_fpga(lab):

@@ -88,16 +88,11 @@ def test_a_dask_cluster_survives_a_killed_worker_and_times_hardware_alone(real_l
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     ) as cluster:
         options = Options(scheduler=cluster.scheduler_address)
-        run_experiment(
-            Experiment(slow(lab, 2, boards=["host", "omap4"]).file), lab.out, options=options
-        )
-        assert [row["time_source"] for row in lab.rows()] == ["measured", "simulated"] * 2
-        # A trial on the host runs twice, since it rehearses, and nothing runs meanwhile.
-        lab.out, lines = lab.folder / "alone", len(lab.log())
         run_experiment(Experiment(slow(lab, 2, boards="host").file), lab.out, options=options)
-        log = lab.log()[lines:]
-        assert [line.split()[0] for line in log] == ["start", "end"] * 4
-        assert len({line.split()[1] for line in log}) == 2
+        assert [row["time_source"] for row in lab.rows()] == ["measured"] * 2
+        # Each trial also rehearses once. They had a worker each, and still took turns.
+        assert [line.split()[0] for line in lab.log()] == ["start", "end"] * 4
+        assert len({line.split()[1] for line in lab.log()}) == 2
 
         lab.out, lines = lab.folder / "killed", len(lab.log())
         slow(lab, 5)

@@ -72,3 +72,13 @@ def test_a_file_can_extend_a_shipped_board(tmp_path):
     path.write_text("version: 1\nextends: rk3588\ngpu: null\nclusters: {big: {cores: 2}}")
     cores = {device.id: device.cores for device in tp.Platform.load(str(path)).devices}
     assert cores == {"cpu": 6, "cpu:big": 2, "cpu:little": 4}
+
+
+def test_counts_copy_accelerators_and_drop_clusters():
+    board = tp.Platform.load("odroid-xu3", gpu={"count": 2}, clusters={"big": {"cores": 0}})
+    assert [(device.id, device.cores) for device in board.devices] == [
+        ("cpu", 4),
+        ("gpu", 1),
+        ("gpu:1", 1),
+    ]
+    assert board.idle_watts == pytest.approx(0.014 + 2 * 0.12 + 0.047)

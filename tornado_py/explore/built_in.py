@@ -48,6 +48,13 @@ def _grey_frames(data: Path | None, frames: int) -> tuple[features.ImageSequence
     return sequence, list(islice(sequence.images(), frames))
 
 
+@lru_cache(maxsize=1)
+def keep_frames_for(run: str) -> None:
+    """Forgets those of any other run, since a data set may have changed between the two."""
+    _depth_frames.cache_clear()
+    _grey_frames.cache_clear()
+
+
 @_workload
 class Slam(Config):
     """KinectFusion."""

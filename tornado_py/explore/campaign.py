@@ -19,9 +19,11 @@ from tornado_py.explore.results import Result, as_text, key_of
 from tornado_py.explore.runner import Runner
 from tornado_py.explore.schema import HOST
 from tornado_py.explore.search import search
-from tornado_py.explore.store import Store, open_store
+from tornado_py.explore.store import FILE_NAME, Store, open_store
 from tornado_py.explore.workers import DaskWorkers, LocalWorkers, Workers
 from tornado_py.runtime.runtime import this_machine
+
+_OUTPUTS = ("results.csv", "report.html", "configuration.yaml")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,15 @@ def _workers(experiment: Experiment, options: Options) -> Workers:
     return LocalWorkers(1 if alone else options.workers or this_machine().cpu.info.cores)
 
 
+def _require_usable(out: Path, experiment: Experiment) -> None:
+    for data in filter(None, experiment.data.values()):
+        if out.resolve().is_relative_to(data):
+            raise ExperimentError(f"results in {out} would change the data; give another --out")
+    for file in (out / name for name in _OUTPUTS):
+        if file.exists() and not (out / FILE_NAME).exists():
+            raise ExperimentError(f"{file} would be overwritten; give another --out")
+
+
 def run_experiment(
     experiment: Experiment, out: Path, searching: bool = False, options: Options | None = None
 ) -> dict[str, Any]:
@@ -54,6 +65,7 @@ def run_experiment(
     points = [] if searching else experiment.grid()
     total = len(points) or min(settings.evaluations, experiment.size) + bool(baseline)
     results: list[Result] = []
+    _require_usable(out, experiment)
     with (
         open_store(out, experiment.fingerprint()) as store,
         closing(_workers(experiment, options)) as workers,
@@ -91,7 +103,7 @@ def run_experiment(
 
 
 def _write_outputs(findings: Findings, store: Store, out: Path) -> list[Path]:
-    table, page, saved = (out / n for n in ("results.csv", "report.html", "configuration.yaml"))
+    table, page, saved = (out / n for n in _OUTPUTS)
     findings.write_csv(table)
     write_report(findings, store, page)
     if findings.chosen is None:

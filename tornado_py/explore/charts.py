@@ -24,8 +24,8 @@ _ENERGIES = ("joules", "watts")
 
 
 def _literal(text: str) -> str:
-    """Plotly reads tags and entities in its text."""
-    return html.escape(text, quote=False)
+    """Plotly reads tags, entities and TeX in its text."""
+    return html.escape(text, quote=False).replace("$", "&#36;")
 
 
 def _settings(result: Result, names: Iterable[str]) -> list[str]:

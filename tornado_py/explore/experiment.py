@@ -56,7 +56,7 @@ class Experiment:
             self.name = file.name or path.stem
             if data and file.mix:
                 raise ValueError("--data is for one application; in a mix, give each its `data`")
-            self._data = {
+            self.data = {
                 name: data.resolve()
                 if data
                 else entry.data and (self.folder / entry.data).resolve()
@@ -87,7 +87,7 @@ class Experiment:
         file = self.file
         for name, entry in file.applications.items():
             with blaming(f"`mix.{name}`" if name else f"workload `{entry.workload}`"):
-                self._check_workload(entry, self._data[name] or None)
+                self._check_workload(entry, self.data[name] or None)
         for board in file.boards:
             make_platform(board, {}, self.folder)
             for key, values in file.hardware.items():
@@ -205,7 +205,7 @@ class Experiment:
         trace, given = self._traces.get(name, ()), _group(point, _parameters_prefix(name))
         workload = Workload(
             self._source(entry),
-            self._data[name] or None,
+            self.data[name] or None,
             {key: value for key, value in given.items() if key in entry.parameters},
             compiler,
             point["seed"],
@@ -235,7 +235,7 @@ class Experiment:
         settings = self.file.model_dump(mode="json", exclude={*_ONLY_JUDGING, "data"})
         parts = {f"`{key}`": json.dumps(value, sort_keys=True) for key, value in settings.items()}
         parts |= {os.path.relpath(file, self.folder): digest_of(file) for file in self.own_files()}
-        for name, data in self._data.items():
+        for name, data in self.data.items():
             owner = name and f" of `{name}`"
             parts[f"the data{owner}"] = digest_of(data) if data else ""
             parts[f"the arrivals{owner}"] = json.dumps(self._traces.get(name))

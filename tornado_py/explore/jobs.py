@@ -7,6 +7,7 @@ import platform
 import tempfile
 import threading
 import traceback
+import uuid
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ import numpy as np
 from filelock import ReadWriteLock
 
 import tornado_py as tp
+from tornado_py.explore.built_in import keep_frames_for
 from tornado_py.explore.digests import code_digest
 from tornado_py.explore.errors import ExperimentError, described
 from tornado_py.explore.measuring import measure
@@ -26,20 +28,27 @@ from tornado_py.explore.trial import Trial, Workload
 _process = threading.Lock()  # runtimes, seeds and compiler options belong to a whole process
 
 
-def guarded(job: Callable[[], Any], is_real: bool, files: list[Path], digest: str) -> Any:
-    """Runs a job with the code that the experiment began with, and alone if it times hardware."""
-    name = f"tornado-py-{getpass.getuser()}-{platform.node()}.lock"
-    with _process, warnings.catch_warnings():
-        warnings.simplefilter("ignore", tp.TornadoWarning)  # each trial would repeat them
-        machine = ReadWriteLock(Path(tempfile.gettempdir(), name))
-        with machine.write_lock() if is_real else machine.read_lock():
-            result = job()
-    if code_digest(files) != digest:
-        raise ExperimentError(
-            f"the experiment's files or tornado-py have changed, or differ on {platform.node()}. "
-            "No result of the changed code was stored"
-        )
-    return result
+class Guard:
+    """Made as an experiment begins, and sent along with each of its jobs."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self._files, self._digest, self._id = files, code_digest(files), uuid.uuid4().hex
+
+    def run(self, job: Callable[[], Any], is_real: bool) -> Any:
+        """Runs a job with the code that the experiment began with, and alone if it is timed."""
+        name = f"tornado-py-{getpass.getuser()}-{platform.node()}.lock"
+        with _process, warnings.catch_warnings():
+            warnings.simplefilter("ignore", tp.TornadoWarning)  # each trial would repeat them
+            keep_frames_for(self._id)
+            machine = ReadWriteLock(Path(tempfile.gettempdir(), name))
+            with machine.write_lock() if is_real else machine.read_lock():
+                result = job()
+        if code_digest(self._files) != self._digest:
+            raise ExperimentError(
+                "the experiment's files or tornado-py have changed, or differ on "
+                f"{platform.node()}. No result of the changed code was stored"
+            )
+        return result
 
 
 def recording_or_reason(workload: Workload) -> bytes | str:

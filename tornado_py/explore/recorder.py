@@ -210,6 +210,7 @@ def record(workload: Workload) -> bytes:
     try:
         seed_globally(workload.seed)
         function = workload.function()
+        seed_globally(workload.seed)  # as a trial does, once its files are loaded
         if "runtime" in inspect.signature(function).parameters:
             raise NotReplayableError("it takes the runtime")
         with tp.compiler_options(**workload.compiler.model_dump()), runtime:

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any
 
 from tornado_py.explore import jobs
-from tornado_py.explore.digests import code_digest
 from tornado_py.explore.errors import ExperimentError
 from tornado_py.explore.experiment import Experiment
 from tornado_py.explore.results import Point, Result, key_of
@@ -37,8 +36,7 @@ class Runner:
         self.ran = self.recorded = 0
         self._experiment, self._store, self._workers = experiment, store, workers
         self._retry_failed, self._on_result = retry_failed, on_result
-        self._files = experiment.own_files()
-        self._digest = code_digest(self._files)
+        self._guard = jobs.Guard(experiment.own_files())
         # By workload, the latest used last: a recording, why there is none, or None until then.
         self._recordings: dict[str, bytes | str | None] = {}
         self._running: dict[Future[Any], Callable[[Any], None]] = {}
@@ -88,7 +86,7 @@ class Runner:
         self._submit(job, trial.is_real, partial(self._store_outcome, point, method))
 
     def _submit(self, job: Callable[[], Any], is_real: bool, then: Callable[[Any], None]) -> None:
-        guarded = partial(jobs.guarded, job, is_real, self._files, self._digest)
+        guarded = partial(self._guard.run, job, is_real)
         self._running[self._workers.submit(guarded)] = then
 
     def _finish(self, future: Future[Any]) -> None:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import linecache
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from tornado_py.explore.errors import ExperimentError, described
+
+_loaded: set[str] = set()  # a worker of a cluster outlives the experiments that it has served
 
 
 class Reference(NamedTuple):
@@ -44,9 +47,10 @@ def local_files(file: Path) -> list[Path]:
 
 def load(what: Reference) -> Any:
     """Runs the file afresh, and its local modules, so that nothing is left from an earlier use."""
-    own = set(map(str, local_files(what.file)))
+    _loaded.update(map(str, local_files(what.file)))
+    linecache.checkcache()
     for name, loaded in list(sys.modules.items()):
-        if isinstance(loaded, ModuleType) and vars(loaded).get("__file__") in own:
+        if isinstance(loaded, ModuleType) and vars(loaded).get("__file__") in _loaded:
             del sys.modules[name]
     folder = str(what.file.parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
