@@ -1,4 +1,4 @@
-"""How far replayed trials are from trials that compute KinectFusion on the board (all simulated)."""
+"""How far replayed trials are from computing KinectFusion on the board (all simulated)."""
 
 import argparse
 import tempfile
@@ -23,7 +23,7 @@ FIGURES = ("seconds", "joules", "peak_watts")
 
 
 def has_a_split(outcome):
-    """Whether two devices worked on one call at the same time."""
+    """Whether two devices worked on one call at the same time, among the first events."""
     tasks = [event for event in outcome["timeline"]["events"] if event[1] == "task"]
     return any(
         a[2] == b[2] and a[3] != b[3] and a[4] <= b[4] < a[4] + a[5] for a in tasks for b in tasks
@@ -40,7 +40,7 @@ def main():
         experiment = Experiment(Path(folder, "experiment.yaml"), data)
     points = experiment.grid()
     recording = record(experiment.trial(points[0]).applications[0].workload)
-    print(f"| Board | Policy | Splits | {' | '.join(FIGURES)} |\n|---|---|---|--:|--:|--:|")
+    print(f"| Board | Policy | Splits early on | {' | '.join(FIGURES)} |\n|---|---|---|--:|--:|--:|")
     for point in points:
         replayed, computed = (measure(experiment.trial(point), [r]) for r in (recording, None))
         gaps = (replayed["metrics"][name] / computed["metrics"][name] - 1 for name in FIGURES)

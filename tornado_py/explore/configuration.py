@@ -12,6 +12,7 @@ import yaml
 from pydantic import PrivateAttr, StrictBool
 
 import tornado_py as tp
+from tornado_py.core.errors import unknown_name
 from tornado_py.core.yaml_file import read_yaml
 from tornado_py.devices.platform import PlatformLike
 from tornado_py.devices.simulated.board import Positive, Section
@@ -116,4 +117,6 @@ def load_configuration(path: str | Path, workload: str | None = None) -> Configu
         if found.workload in BUILT_IN:
             checked = BUILT_IN[found.workload](**found.parameters)
             found.parameters.update({name: getattr(checked, name) for name in found.parameters})
+        elif found.workload != "mix" and not user_code.reference(found.workload, Path()):
+            raise unknown_name("workload", found.workload, [*BUILT_IN, "FILE.py:FUNCTION"])
         return found.located_in(Path(path).resolve().parent)
