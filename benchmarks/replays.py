@@ -40,7 +40,7 @@ def main():
         experiment = Experiment(Path(folder, "experiment.yaml"), data)
     points = experiment.grid()
     recording = record(experiment.trial(points[0]).applications[0].workload)
-    print(f"| Board | Policy | Splits early on | {' | '.join(FIGURES)} |\n|---|---|---|--:|--:|--:|")
+    print(f"| Board | Policy | Early splits | {' | '.join(FIGURES)} |\n|---|---|---|--:|--:|--:|")
     for point in points:
         replayed, computed = (measure(experiment.trial(point), [r]) for r in (recording, None))
         gaps = (replayed["metrics"][name] / computed["metrics"][name] - 1 for name in FIGURES)
