@@ -19,6 +19,7 @@ _MARKS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-
 _GREY, _RED = "#9aa4b1", "#c62828"
 _MOST_LINES = 24
 _LOG_RANGE = 20  # values that span a larger factor get a logarithmic axis
+_LOG_AXIS = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
 _TIMES = ("fps", "seconds", "latency")
 _ENERGIES = ("joules", "watts")
 
@@ -78,7 +79,8 @@ def against_budget(findings: Findings, metric: str, title: str) -> Figure | None
     for (name, members), colour, mark in zip(series.items(), cycle(_COLOURS), cycle(_MARKS)):
         members.sort(key=lambda n: results[n].point["budget"])
         dots = _dots(findings, members, [results[n].point["budget"] for n in members], metric)
-        style = {"marker": {"color": colour, "symbol": mark, "size": 8}, "line": {"width": 1.5}}
+        marks = [mark + "-open" * (not findings.goals.is_feasible(results[n])) for n in members]
+        style = {"marker": {"color": colour, "symbol": marks, "size": 8}, "line": {"width": 1.5}}
         mode = "lines+markers" if as_lines else "markers"
         traces.append({**dots, **style, "name": _literal(name), "mode": mode})
     layout = {
@@ -125,7 +127,7 @@ def pareto(findings: Findings, across: str, up: str) -> Figure:
     for key, metric in (("xaxis", across), ("yaxis", up)):
         values = [results[n].number(metric) or 0 for n in numbers] or [0]
         is_wide = 0 < _LOG_RANGE * min(values) < max(values)
-        layout[key] = _axis(findings, metric) | ({"type": "log", "dtick": "D2"} if is_wide else {})
+        layout[key] = _axis(findings, metric) | (_LOG_AXIS if is_wide else {})
     return {"data": traces, "layout": layout}
 
 

@@ -33,7 +33,7 @@ def write_report(findings: Findings, store: Store, path: Path) -> None:
     first, *others = goals.objectives
     others = others or ["fps" if first == "joules_per_frame" else "joules_per_frame"]
     judged = dict.fromkeys([*goals.objectives, *goals.constraints])
-    metrics = [*judged, *(m for m in findings.metrics if m not in {*judged, *_ONLY_IN_CSV})]
+    further = [name for name in findings.metrics if name not in {*judged, *_ONLY_IN_CSV}]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -43,7 +43,7 @@ def write_report(findings: Findings, store: Store, path: Path) -> None:
     page = environment.get_template("report.html.jinja").render(
         findings=findings,
         rows=list(map(findings.row, sorted(shown))),
-        metrics=metrics,
+        further=further,
         judged=judged,
         has_budgets=has_budgets,
         figures={
