@@ -79,15 +79,15 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         runs = run_searches(args.out or Path(scratch), args.frames, evaluations, args.workers)
 
-    print("| Objectives | Sampler | Trials | Hypervolume by seed | Mean | Trials to match random |")
+    print("| Objectives | Sampler | Trials | Hypervolume by seed | Mean | Random trials as good |")
     print("|---|---|--:|---|--:|--:|")
     missed = False
     for name, scale in SCALES.items():
         curves = hypervolume_curves(runs, scale)
-        target = curves["random"][:, -1].mean()
-        missed |= curves["forest"][:, -1].mean() < target
+        by_chance = curves["random"].mean(axis=0)
+        missed |= curves["forest"][:, -1].mean() < by_chance[-1]
         for sampler, curve in curves.items():
-            matching = np.flatnonzero(curve.mean(axis=0) >= target - 1e-12)
+            matching = np.flatnonzero(by_chance >= curve[:, -1].mean() - 1e-12)
             by_seed = ", ".join(f"{volume:.2f}" for volume in curve[:, -1])
             print(
                 f"| {name} | `{sampler}` | {curve.shape[1]} | {by_seed} "
