@@ -11,7 +11,7 @@ import numpy as np
 
 import tornado_py as tp
 from tornado_py.core.graph import Choice, Node, Work
-from tornado_py.core.power import Demand
+from tornado_py.core.power import Demand, Settings
 from tornado_py.devices.device import Device
 from tornado_py.devices.memory import Journal, Storage, Use
 from tornado_py.devices.simulated.device import Counted, SimulatedDevice
@@ -38,8 +38,8 @@ class _RecordedCode(Code):
             self._refusals[device] = device.refusal(self._program)
         return self._refusals[device]
 
-    def predict(self, device: Device, node: Node, choice: Choice) -> Demand | None:
-        return device.predict(self._program, node, choice)
+    def predict(self, device: Device, node: Node, settings: Settings) -> Demand | None:
+        return device.predict(self._program, node, settings)
 
 
 class _RecordedJob(Job):
