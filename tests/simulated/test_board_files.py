@@ -33,7 +33,7 @@ def test_every_number_has_a_source_or_is_an_estimate(name):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("cores: 4", "cores: 0", "`clusters.big.cores`: should be greater than or equal to 1"),
+        ("cores: 4", "cores: -1", "`clusters.big.cores`: should be greater than or equal to 1"),
         ("cores: 4", "cores: yes", "`clusters.big.cores`: should be a number"),
         ("cores: 4", "coers: 4", "`clusters.big.coers`: there is no such key"),
         ("cores: 4", "cores: 4\n    cores: 2", "repeats `cores`"),
