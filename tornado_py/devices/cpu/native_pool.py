@@ -1,7 +1,7 @@
 """The worker pool, and the other services that compiled tasks call. Runs without the GIL.
 
 One word holds a job's number of blocks and how many have been claimed from each end. The caller
-claims from the front and workers from the back, so each tends to meet the same data as last time.
+starts on the first half and workers on the second, so each tends to meet the same data as last time.
 The caller waits only for blocks that were claimed, never for a worker to arrive.
 """
 
@@ -57,6 +57,12 @@ def at(base: int, word: int) -> int:
 
 def _unclaimed(claims: int) -> int:
     return (claims >> 2 * _FIELD) - (claims & _MASK) - (claims >> _FIELD & _MASK)
+
+
+def _block_at(place: int, count: int) -> int:
+    """The second half lies reversed, so that claims from the back also go up through memory."""
+    half = (count + 1) >> 1
+    return place if place < half else half + count - 1 - place
 
 
 def _call_python(frame: int, function: int, first: int, second: int) -> int:
@@ -146,7 +152,7 @@ def tornado_launch(thread: int, function: int, captures: int, count: int) -> int
     _wake_workers(pool, count - 1)
     own = 0
     while _unclaimed(atomic_add(at(pool, CLAIMS), 1)) > 0:
-        _run_block(thread, function, captures, own)
+        _run_block(thread, function, captures, _block_at(own, count))
         own += 1
     _wait_for_workers(thread, pool, count - own)
     atomic_swap(at(pool, BUSY), 0)
@@ -174,7 +180,8 @@ def tornado_work(pool: int, worker: int) -> int:
         _wait_for_work(pool, at(pool, FIRST_WORKER + 2 * worker))
         claims = atomic_add(at(pool, CLAIMS), 1 << _FIELD)
         if _unclaimed(claims) > 0:  # the job cannot end now, so its description holds still
-            index = (claims >> 2 * _FIELD) - 1 - (claims >> _FIELD & _MASK)
+            count = claims >> 2 * _FIELD
+            index = _block_at(count - 1 - (claims >> _FIELD & _MASK), count)
             store(at(thread, FRAME), load(at(pool, JOB_FRAME)))
             _run_block(thread, load(at(pool, JOB_FUNCTION)), load(at(pool, JOB_CAPTURES)), index)
             atomic_add(at(pool, FINISHED), 1)

@@ -14,6 +14,8 @@ from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.neighbours import gather_groups, nearly_linear, pixel_stores
 from tornado_py.jit.types import BOOL, I16, I32, I64, hull, narrowest
 
+_TINY_BODY = 32  # nodes
+
 
 class _Variable:
     """Holds a result of a branch or loop, as a vector if it varies."""
@@ -59,22 +61,37 @@ class VectorPrinter:
         self._stores.owns_idle_lanes = all(outer.info.proven for outer in threaded)
 
     def print(self) -> None:
-        """The last vector steps back to end with the loop, and masks the lanes that it repeats."""
         f, scalar, simd, loop = self._f, self._scalar, self._simd, self._loop
         partials = self._start(loop)
         position = f.slot("i64")
         f.store("i64", scalar[loop.start], position)
+        is_tiny = len(loop.body.nodes) <= _TINY_BODY and not any(n.blocks for n in loop.body.nodes)
+        if is_tiny or not loop.info.has_tail:  # a tiny body would notice the tail's bookkeeping
+            self._vectors(position, partials, to_the_end=False)
+        if loop.info.has_tail:
+            self._vectors(position, partials, to_the_end=True)
+        for op, variable, final in zip(loop.info.reductions, partials, loop.final, strict=True):
+            vector = variable.read()
+            wide = Vector(f.convert(vector.text, vector.type, final.type, simd.width), final.type)
+            f.names[final] = simd.reduce(op, wide)
+        scalar.count_loop(loop, f.let(f"sub i64 {f.load('i64', position)}, {scalar[loop.start]}"))
+
+    def _vectors(self, position: str, partials: list[_Variable], to_the_end: bool) -> None:
+        """To reach the end, the last vector steps back and masks the lanes that it repeats."""
+        f, scalar, simd, loop = self._f, self._scalar, self._simd, self._loop
         last = f.let(f"sub i64 {scalar[loop.stop]}, {simd.width}")
         with simd.looping(loop) as done:
             first = wanted = f.load("i64", position)
-            f.leave_if(f.let(f"icmp sge i64 {wanted}, {scalar[loop.stop]}"), done)
-            if loop.info.has_tail:
+            if to_the_end:
+                f.leave_if(f.let(f"icmp sge i64 {wanted}, {scalar[loop.stop]}"), done)
                 first = scalar.compute("min", I64, [wanted, last])
                 repeated = f.let(f"sub i64 {wanted}, {first}")
                 type = I16 if loop.info.lane_bits == 16 else I32
                 count = simd.spread(f.convert(repeated, I64, type), type)
                 simd.mask = simd.compute("le", type, [count, simd.ramp(type)])
                 self._stores.known_full = simd.mask, f.let(f"icmp sle i64 {wanted}, {last}")
+            else:
+                f.leave_if(f.let(f"icmp sgt i64 {wanted}, {last}"), done)
             f.names[loop.counter] = first
             for variable, carried in zip(partials, loop.carried, strict=True):
                 variable.define(carried)
@@ -83,11 +100,6 @@ class VectorPrinter:
                 variable.set(value, simd.mask)
             f.store("i64", f.let(f"add nsw i64 {wanted}, {simd.width}"), position)
             scalar.count_iteration(loop)
-        for op, variable, final in zip(loop.info.reductions, partials, loop.final, strict=True):
-            vector = variable.read()
-            wide = Vector(f.convert(vector.text, vector.type, final.type, simd.width), final.type)
-            f.names[final] = simd.reduce(op, wide)
-        scalar.count_loop(loop, f.let(f"sub i64 {f.load('i64', position)}, {scalar[loop.start]}"))
 
     def _start(self, loop: Loop) -> list[_Variable]:
         variables = [_Variable(self._simd, carried) for carried in loop.carried]

@@ -72,13 +72,15 @@ class _Simplifier(Rewriter):
         scopes = b.branch(reached, True), b.branch(reached, False)
         with b.inside(scopes[0]):
             b.yields(self.block(side.body))
+        skipped = self.each(side.skipped)
         with b.inside(scopes[1]):
-            b.yields(self.each(side.skipped))
+            b.yields(skipped)
         results = b.join(reached, *scopes)
+        settled = set(zip(results, skipped, strict=True))  # each with its value if not reached
         for (_, own, side), (inner, *_) in reversed(list(pairwise(levels))):
             self.copies.update(zip(inner.results, results, strict=True))
             pairs = zip(self.each(side.body.yields), self.each(side.skipped), strict=True)
-            results = [b.select(own, *pair) for pair in pairs]
+            results = [pair[0] if pair in settled else b.select(own, *pair) for pair in pairs]
         return results
 
     def _speculate(self, node: Node, reached: Value) -> None:
