@@ -377,3 +377,17 @@ def test_rows_are_read_whole(function):
     check(function, "cpu", *args)
     explained = tp.task(function).explain(*args)
     assert "vectorised" in explained and "lane by lane" not in explained
+
+
+def test_looking_for_signals_leaves_every_lane_as_it_was():
+    @tp.task
+    def climb(start, limit, out):
+        for i in tp.prange(len(start)):
+            a, b, c = start[i], start[i] * 2, start[i] * 3
+            while a < limit:  # long enough to be interrupted several times
+                a, b, c = a + 1, b + 2, c - 1
+            out[i] = a + b + c
+
+    start, limit, out = np.arange(16.0), 5e7, np.zeros(16)
+    climb(start, limit, out)
+    assert out.tolist() == (6 * start + 2 * (limit - start)).tolist()

@@ -52,6 +52,7 @@ def test_vision_and_numeric_kernels_use_vector_instructions(target, multiply):
     for function, args in kernels:
         text = instructions(function, args, target, "single")
         assert re.search(multiply, text), function.__name__
+        assert "vzeroupper" not in re.search(r"^poll:.*?\bret", text, re.DOTALL | re.MULTILINE)[0]
 
 
 @every_target

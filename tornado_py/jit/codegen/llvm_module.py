@@ -62,9 +62,23 @@ class ModuleText:
     def text(self) -> str:
         bits = self._target.vector_bits
         widths = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
-        attributes = f"attributes #0 = {{ nounwind {widths} }}"
+        # Spilled registers would otherwise straddle cache lines, as chance lays out the stack.
+        stack = f'alignstack={bits // 8} "stackrealign"' if bits > 128 else ""
+        attributes = f"attributes #0 = {{ nounwind {stack} {widths} }}"
         parts = [f.text() for f in self.functions] + list(self._declarations.values())
         return "\n".join([f'target triple = "{self._target.triple}"', *parts, attributes, ""])
+
+
+def _poll(target: Target) -> str:
+    """Saves all registers itself. Otherwise a loop that might poll keeps its values in memory."""
+    # LLVM would clear the upper halves of the registers that it has just restored.
+    listed = f"{target.features},-vzeroupper".lstrip(",")
+    features = f'"target-features"="{listed}"' if target.is_x86 else ""
+    return f"""define internal preserve_allcc i64 @poll(ptr %thread) noinline nounwind {features} {{
+%status = call i64 @tornado_poll(ptr %thread)
+ret i64 %status
+}}
+declare i64 @tornado_poll(ptr)"""
 
 
 class TaskModule(ModuleText):
@@ -87,6 +101,8 @@ class TaskModule(ModuleText):
         printer.block(body)
         self._pack(printer, "%words", body.yields, self.sites.first_result)
         printer.finish()
+        if "@poll" in self._declarations:
+            self._declarations["@poll"] = _poll(target)
 
     def _printer(self, f: Function) -> ScalarPrinter:
         return ScalarPrinter(

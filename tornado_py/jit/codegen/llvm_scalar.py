@@ -213,11 +213,11 @@ class ScalarPrinter:
         f.jump(self._failure)
         f.begin(f.label())
 
-    def call_runtime(self, name: str, *operands: str) -> None:
+    def call_runtime(self, name: str, *operands: str, convention: str = "") -> None:
         """Calls a function that may use fuel, and gives up if it fails."""
         f = self.f
         f.store("i64", f.load("i64", self._fuel), self.thread_word(frame.FUEL))
-        status = f.let(f"call i64 @{name}({', '.join(['ptr %thread', *operands])})")
+        status = f.let(f"call {convention}i64 @{name}({', '.join(['ptr %thread', *operands])})")
         f.store("i64", f.load("i64", self.thread_word(frame.FUEL)), self._fuel)
         f.leave_if(f.let(f"icmp ne i64 {status}, 0"), self.abort, rare=True)
 
@@ -231,7 +231,7 @@ class ScalarPrinter:
         if self._polls and _most_cost(loop) > _BRIEF_LOOP:
             cost = _flat_cost(loop) * (2 if loop.info.lanes else 1)
             with self.f.when(self.f.let(f"icmp slt i64 {self._burn(str(cost))}, 0"), rare=True):
-                self.call_runtime("tornado_poll")
+                self.call_runtime("poll", convention="preserve_allcc ")
 
     def count_loop(self, loop: Loop, trips: str) -> None:
         if self._polls and _TINY_LOOP < _most_cost(loop) <= _BRIEF_LOOP:
