@@ -81,7 +81,9 @@ class ScheduleBody:
             if due or stale:
                 history.repeats = {}
             if history.recording and (stale or (due and history.recorded_all)):
+                known = {} if stale else history.planner.agreement.unforeseen
                 history.planner.replan(history.recording, policy, runtime)
+                history.planner.agreement.unforeseen.update(known)
                 history.outgrown = history.outgrown and not history.recorded_all
             return history.planner.agreement
 
