@@ -86,6 +86,7 @@ class Report(EnergyFigures):
 
     @property
     def placement(self) -> dict[str, tuple[str, ...]]:
+        """The ids of the devices that each task ran on."""
         return {name: tuple(c.device for c in choices) for name, choices in self.plan.items()}
 
     @property

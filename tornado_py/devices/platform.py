@@ -181,6 +181,7 @@ class Platform:
                 self._discovered = True
 
     def device(self, id: str) -> Device:
+        """The device itself, for the runtime. Raises `DeviceError` with the valid ids."""
         if id in self._devices:
             return self._devices[id]
         if not str(id).startswith(CPU):
@@ -199,6 +200,7 @@ class Platform:
         raise unknown_name("device", id, [name for name in known if name != "opencl:0"])
 
     def info(self, device: str) -> DeviceInfo:
+        """A device's description."""
         return self.device(device).info
 
     def __repr__(self) -> str:

@@ -20,6 +20,7 @@ class FixedTable(Policy):
         self._table = {name: as_choices(placement) for name, placement in by_task.items()}
 
     def table(self, schedule: str) -> dict[str, Choices]:
+        """The placements for a schedule, by task name."""
         return self._table
 
     def plan(self, graph: Graph, platform: Machine, costs: Costs, state: State) -> Plan:

@@ -58,6 +58,7 @@ class Config:
 
     @property
     def voxel_size(self) -> float:
+        """A voxel's edge, in metres."""
         return self.volume_size / self.volume_resolution
 
     def pixel_step(self, width: int) -> int:

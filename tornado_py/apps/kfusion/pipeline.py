@@ -29,6 +29,8 @@ MAX_RESIDUAL_METRES = 0.02
 
 @dataclass(frozen=True)
 class FrameResult:
+    """What became of one depth image."""
+
     pose: Doubles
     """Camera to world, where the world is the first tracked camera's frame."""
     problem: str | None = None
@@ -36,6 +38,7 @@ class FrameResult:
 
     @property
     def tracked(self) -> bool:
+        """Whether the frame got a pose of its own."""
         return self.problem is None
 
 

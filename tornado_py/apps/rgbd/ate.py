@@ -20,6 +20,7 @@ class Comparison:
 
     @property
     def ate_rmse(self) -> float:
+        """The RMS distance between them, in metres."""
         return float(np.sqrt(np.mean(np.sum((self.aligned - self.truth) ** 2, axis=1))))
 
 

@@ -14,6 +14,8 @@ DepthImage = NDArray[np.uint16]
 
 @dataclass(frozen=True)
 class Frame:
+    """A depth image that has not been loaded yet."""
+
     timestamp: float
     name: str
     read: Callable[[], DepthImage]
@@ -22,6 +24,8 @@ class Frame:
 
 @dataclass(frozen=True)
 class DepthSequence:
+    """A camera's depth images, in order."""
+
     name: str
     camera: Camera
     shape: tuple[int, int]

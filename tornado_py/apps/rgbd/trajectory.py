@@ -23,15 +23,18 @@ class Trajectory:
         return len(self.poses)
 
     def append(self, timestamp: float, pose: Doubles) -> None:
+        """Adds the latest pose."""
         self.timestamps.append(timestamp)
         self.poses.append(pose)
 
     @property
     def positions(self) -> Doubles:
+        """(N, 3), in metres."""
         return np.reshape(self.poses, (-1, 4, 4))[:, :3, 3]
 
 
 def read_trajectory(path: Path) -> Trajectory:
+    """From a file in TUM format. Raises `DataError`."""
     trajectory = Trajectory()
     for place, line in data_lines(path):
         try:
@@ -47,6 +50,7 @@ def read_trajectory(path: Path) -> Trajectory:
 
 
 def write_trajectory(trajectory: Trajectory, path: Path) -> None:
+    """In TUM format."""
     lines = [f"# {COLUMNS}\n"]
     for timestamp, pose in zip(trajectory.timestamps, trajectory.poses, strict=True):
         numbers = " ".join(f"{value:.9f}" for value in (*pose[:3, 3], *to_quaternion(pose)))

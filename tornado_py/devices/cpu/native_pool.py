@@ -1,8 +1,8 @@
 """The worker pool, and the other services that compiled tasks call. Runs without the GIL.
 
 One word holds a job's number of blocks and how many have been claimed from each end. The caller
-starts on the first half and workers on the second, so each tends to meet the same data as last time.
-The caller waits only for blocks that were claimed, never for a worker to arrive.
+starts on the first half and workers on the second, so each tends to meet the data that it had last
+time. The caller waits only for blocks that were claimed, never for a worker to arrive.
 """
 
 from tornado_py.jit.codegen.frame import (
