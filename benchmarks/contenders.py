@@ -22,7 +22,7 @@ helper = numba.njit(fastmath=True, error_model="numpy", inline="always")
 """
 _TAICHI = """
 import taichi as ti
-from taichi import f32, i32, u8, math, kernel, func as helper
+from taichi import f32, i32, u8, u64, math, kernel, func as helper
 """
 
 

@@ -47,17 +47,34 @@ def calls():
     schedule = tp.TaskSchedule("twenty")
     for _ in range(20):
         schedule.task(task, *arrays)
+
+    @tp.schedule
+    def function(a, b, out):
+        for _ in range(20):
+            task(a, b, out)
+
     jitted = numba.njit(parallel=True)(add)
     times = best_times(
         {
             "numba": partial(jitted, *arrays),
             "call": partial(task, *arrays),
+            "keywords": partial(task, *arrays[:2], out=arrays[2]),
+            "managed": partial(task, *map(tp.Array, arrays)),
             "schedule": schedule.execute,
+            "single": tp.TaskSchedule("one").task(task, *arrays).execute,
+            "function": partial(function, *arrays),
         },
         10,
     )
-    row("Call with three small arrays", times["numba"], times["call"], "µs", 1e6)
-    row("Each task of a 20-task schedule", times["numba"], times["schedule"] / 20, "µs", 1e6)
+    for what, ours in (
+        ("Call with three small arrays", times["call"]),
+        ("The same with a keyword", times["keywords"]),
+        ("The same with `tp.Array`s", times["managed"]),
+        ("Each task of a 20-task schedule", times["schedule"] / 20),
+        ("A schedule of one task", times["single"]),
+        ("Each of 20 calls in a `@tp.schedule` function", times["function"] / 20),
+    ):
+        row(what, times["numba"], ours, "µs", 1e6)
 
 
 def seconds(action):

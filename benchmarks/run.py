@@ -17,7 +17,7 @@ from timing import best_times, geometric_mean
 
 import tornado_py as tp
 
-SUITES = {"main": ("kernels", "inputs"), "held-out": ("held_out_kernels", "held_out_inputs")}
+SUITES = {"main": "", "held-out": "held_out_", "awkward": "awkward_"}  # their modules' prefixes
 OUTLIERS = 0.005  # of the elements may differ, where rounding flips a comparison
 
 
@@ -122,7 +122,8 @@ def main():
     parser.add_argument("--lazy", action="store_true", help="write 0.5 in place of f32(0.5)")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    module, inputs = map(importlib.import_module, SUITES[options.suite])
+    prefix = SUITES[options.suite]
+    module, inputs = (importlib.import_module(prefix + name) for name in ("kernels", "inputs"))
     taichi = start_taichi()
     tp.task(lambda a: a + 1)(np.ones(10**6))  # starts the workers, in the usual float mode
     print(
