@@ -3,12 +3,11 @@
 import itertools
 import math
 
-import held_out_inputs
-import held_out_kernels
 import kernels
 import numpy as np
 import polybench
 from budgets_checks import most_watts
+from inputs import Inputs
 
 import tornado_py as tp
 from tornado_py.apps.kfusion import KinectFusion
@@ -66,9 +65,9 @@ class Fusion:
 
 
 def workloads():
-    inputs, rng = held_out_inputs.Inputs(1), np.random.default_rng(0)
+    inputs, rng = Inputs(1), np.random.default_rng(0)
     yield "KinectFusion", Fusion()
-    for function in (held_out_kernels.fir, kernels.sobel, kernels.histogram):
+    for function in (kernels.fir, kernels.sobel, kernels.histogram):
         yield "DSP", Kernel(function, getattr(inputs, function.__name__)())
     for function, arguments in polybench.CASES.values():
         yield "PolyBench", Kernel(function, arguments(POLYBENCH_SIZE, rng))

@@ -170,3 +170,46 @@ def test_counting_bits(device, dtype):
     info = np.iinfo(dtype)
     a = np.r_[RNG.integers(info.min, info.max, 70, dtype), np.array([info.min, info.max], dtype)]
     check(counted, device, a, np.zeros(72, "i4"))
+
+
+def test_resampling_particles(device):
+    def resample(particles, weights, draws):
+        return particles[np.searchsorted(np.cumsum(weights), draws * weights.sum())]
+
+    check(resample, device, sample("f8", 60, 3), sample("f8", 60), RNG.random(45))
+
+
+def test_a_stable_argsort():
+    def ranks(a):
+        return np.argsort(a, kind="stable"), a[:9].argsort(kind="mergesort")
+
+    check(ranks, "cpu", np.where(sample("f4", 300) < 2, np.nan, sample("u1", 300)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_building_matrices(dtype):
+    def built(a, v):
+        joined = np.hstack((a, a[:, :1] * 0.5)), np.vstack([a, v]), np.hstack((v, 1.5, v[:2]))
+        joined += (np.concatenate((a, a[::-1]), axis=-1), np.concatenate([v, a[0]]))
+        return joined, np.diag(v), np.diag(a), np.eye(2, 3), np.array([0.5] * 3)
+
+    check(built, "cpu", sample(dtype, 3, 30), sample(dtype, 30))
+    check_raises(ValueError, lambda a: np.vstack((a, a.T)), "cpu", sample(dtype, 3, 30))
+
+
+def test_cholesky():
+    def factor(a):
+        return np.linalg.cholesky(a)
+
+    a = sample("f8", 6, 9)
+    check(factor, "cpu", a @ a.T, tolerance=1e-10)
+    check_raises(np.linalg.LinAlgError, factor, "cpu", -a @ a.T)
+
+
+def test_outputs_in_place(device):
+    def limited(a, b):
+        np.clip(a, 5, 30, a)
+        np.add(a[:-1], b[1:], out=a[1:])
+        np.sqrt(np.multiply(b, 2, b), out=b)
+
+    check(limited, device, sample("f4", 200), sample("f8", 200))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
 from tornado_py.jit.builder import Scope
 from tornado_py.jit.frontend import views
 from tornado_py.jit.frontend.context import Context
@@ -195,6 +197,18 @@ def assign(ctx: Context, target: View, source: Object) -> None:
         array = copy(ctx, array)
     _write(ctx, target, array)
     ctx.mutate(target.pointer)
+
+
+def assign_in_place(ctx: Context, target: Object, result: Object) -> View:
+    """As `out=` and `+=` do, which neither change a number's kind nor stretch the target."""
+    if not isinstance(target, View) or not isinstance(result, Array | Scalar):
+        ctx.fail(f"{describe(result)} cannot be written in place to {describe(target)}")
+    if not np.can_cast(result.type.dtype, target.type.dtype, "same_kind"):
+        ctx.fail(f"NumPy cannot store {result.type} in place in {describe(target)}. Cast it")
+    if isinstance(result, Scalar):  # a NumPy number, which an assignment would check for range
+        result = filled(target.shape, result.value)
+    assign(ctx, target, result)
+    return target
 
 
 def _clash(ctx: Context, target: View, source: View) -> bool:

@@ -6,7 +6,7 @@ import ast
 import inspect
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tornado_py.jit.frontend import (
     library,
     numpy_library,
     recipes,
+    selections,
     sequences,
     views,
 )
@@ -38,6 +39,7 @@ from tornado_py.jit.frontend.objects import (
 )
 from tornado_py.jit.frontend.source import FunctionNode, Source, plain_function
 from tornado_py.jit.ir import FALSE, TRUE, Value
+from tornado_py.jit.types import BOOL
 
 OPERATORS: dict[type[ast.AST], np.ufunc] = {
     ast.Add: np.add,
@@ -67,6 +69,14 @@ _ADVICE = {
     "print": "Return the values and print them outside, or set TORNADO_PY_DISABLE_JIT=1 to debug",
     "random": "Draw the numbers outside the task and pass them in an array",
 }
+
+
+class Part(NamedTuple):
+    """What a subscript names."""
+
+    view: View
+    is_scalar: bool
+    chosen: View | None  # a mask or indices, for the view's first axes
 
 
 def _flag(value: Value) -> Scalar:
@@ -133,6 +143,8 @@ class Expressions:
             return library.operate(ctx, OPERATORS[type(op)], left, right)
         if isinstance(op, ast.Add) and isinstance(left, Tuple) and isinstance(right, Tuple):
             return Tuple(left.items + right.items, list if left.cls is list else tuple)
+        if isinstance(op, ast.Mult) and isinstance(left, Tuple) and isinstance(right, Scalar):
+            return sequences.repeat(ctx, left, right)
         if not any(isinstance(operand, Array) for operand in (left, right)):
             left, right = as_scalar(ctx, left), as_scalar(ctx, right)
         return library.operate(ctx, OPERATORS[type(op)], left, right)
@@ -149,13 +161,21 @@ class Expressions:
         obj = self.evaluate(node)
         return list(obj.items) if isinstance(obj, Tuple) and obj.cls is not list else [obj]
 
-    def select(self, array: Object, key: ast.expr) -> tuple[View, bool]:
-        """The part of an array that a subscript names, and whether that is a scalar."""
+    def select(self, array: Object, key: ast.expr) -> Part:
+        ctx = self.ctx
         if not isinstance(array, Array):
-            self.ctx.fail(f"{describe(array)} cannot be indexed like this. Use an array")
-        view, parts = in_memory(self.ctx, array), self.key(key)
-        view = views.subscript(self.ctx, view, parts)
-        return view, not view.axes and views.ELLIPSIS not in parts
+            ctx.fail(f"{describe(array)} cannot be indexed like this. Use an array")
+        view, parts, chosen = in_memory(ctx, array), self.key(key), None
+        if parts and isinstance(parts[0], Array) and parts[0].shape and not parts[0].type.is_float:
+            chosen = in_memory(ctx, parts[0])
+            parts[:1] = [views.Slice()] * (len(chosen.shape) if chosen.type is BOOL else 1)
+        view = views.subscript(ctx, view, parts)
+        return Part(view, not view.axes and views.ELLIPSIS not in parts, chosen)
+
+    def content(self, part: Part) -> Object:
+        if part.chosen:
+            return self.inline(selections.take, part.view, part.chosen)
+        return views.element(self.ctx, part.view, ()) if part.is_scalar else part.view
 
     def _items(self, nodes: list[ast.expr]) -> list[Object]:
         items: list[Object] = []
@@ -247,8 +267,7 @@ class Expressions:
         if isinstance(obj, Tuple):
             part = self.key(node.slice)[0] if isinstance(node.slice, ast.Slice) else None
             return sequences.tuple_item(self.ctx, obj, part or self.evaluate(node.slice))
-        view, is_scalar = self.select(obj, node.slice)
-        return views.element(self.ctx, view, ()) if is_scalar else view
+        return self.content(self.select(obj, node.slice))
 
     def _Attribute(self, node: ast.Attribute) -> Object:
         obj = self.evaluate(node.value)
@@ -274,8 +293,11 @@ class Expressions:
     def _Call(self, node: ast.Call) -> Object:
         ctx = self.ctx
         name = ast.unparse(node.func)
-        call = self._callable(name, self.evaluate(node.func))
+        callee = self.evaluate(node.func)
+        call = self._callable(name, callee)
         args = self._items(node.args)
+        if callee == Static(np.where) and len(args) == 1:
+            call = partial(self.inline, selections.nonzero)
         kwargs = {keyword.arg or "**": self.evaluate(keyword.value) for keyword in node.keywords}
         try:
             inspect.signature(call).bind(*args, **kwargs)

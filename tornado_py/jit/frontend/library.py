@@ -21,8 +21,9 @@ from tornado_py.jit.frontend.arithmetic import (
 )
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import as_scalar, common_type, convert, fit, truth
-from tornado_py.jit.frontend.elementwise import Position, accumulate, apply
+from tornado_py.jit.frontend.elementwise import Position, accumulate, apply, assign_in_place
 from tornado_py.jit.frontend.objects import (
+    NONE,
     Array,
     Object,
     Scalar,
@@ -49,12 +50,15 @@ def operate(ctx: Context, ufunc: np.ufunc, *operands: Object) -> Object:
     return apply(ctx, partial(apply_ufunc, ctx, ufunc), *operands)
 
 
-def _call_ufunc(ufunc: np.ufunc, ctx: Context, *operands: Object) -> Object:
+def _call_ufunc(ufunc: np.ufunc, ctx: Context, *operands: Object, out: Object = NONE) -> Object:
+    if len(operands) == ufunc.nin + 1 and out == NONE:
+        operands, out = operands[:-1], operands[-1]
     if len(operands) != ufunc.nin:
-        ctx.fail(f"np.{ufunc.__name__} takes {ufunc.nin} here. Write `out[...] = ` for an output")
-    if any(map(is_complex, operands)):
+        ctx.fail(f"np.{ufunc.__name__} takes {ufunc.nin} argument(s), and perhaps an output")
+    if any(map(is_complex, operands)) and out == NONE:
         return complex_numbers.operate(ctx, ufunc, *operands, by_numpy=True)
-    return apply(ctx, partial(apply_ufunc, ctx, ufunc), *operands)
+    result = apply(ctx, partial(apply_ufunc, ctx, ufunc), *operands)
+    return result if out == NONE else assign_in_place(ctx, out, result)
 
 
 def _scalar_type(type: Type, ctx: Context, x: Object = integer(ZERO), /) -> Object:  # noqa: B008
@@ -180,6 +184,7 @@ _FUNCTIONS: dict[Any, Builtin] = {
     tuple: lambda ctx, x, /: Tuple(sequences.unpack(ctx, x)),
     range: sequences.range_,
     prange: sequences.prange,
+    np.ndindex: sequences.ndindex,
     enumerate: sequences.enumerate_,
     zip: sequences.zip_,
     reversed: sequences.reversed_,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from tornado_py.jit.frontend.elementwise import (
     apply,
     as_array,
     assign,
+    assign_in_place,
     copy,
     filled,
     in_memory,
@@ -92,9 +94,42 @@ def _full_like(ctx: Context, a: Object, fill_value: Object, dtype: Object = NONE
     return _create_like(fill_value, ctx, a, dtype)
 
 
-def _eye(ctx: Context, n: Object, /, *, dtype: Object = NONE) -> View:
+def _eye(ctx: Context, n: Object, m: Object = NONE, /, *, dtype: Object = NONE) -> View:
     b, type = ctx.b, _dtype(ctx, dtype)
-    return copy(ctx, Lazy(_shape(ctx, n) * 2, type, lambda p: Scalar(b.cast(b.op("eq", *p), type))))
+    shape = _shape(ctx, Tuple((n, n if m == NONE else m)))
+    return copy(ctx, Lazy(shape, type, lambda p: Scalar(b.cast(b.op("eq", *p), type))))
+
+
+def _concatenate(ctx: Context, arrays: Object, /, axis: Object = integer(ZERO)) -> View:  # noqa: B008
+    b = ctx.b
+    parts = [in_memory(ctx, part) for part in sequences.unpack(ctx, arrays)]
+    ranks, along = {len(part.shape) for part in parts}, as_integer(ctx, axis, "an axis").const
+    if len(ranks) != 1 or along not in range(-max(ranks), max(ranks)):
+        ctx.fail("joining needs arrays of one rank, and a constant axis of theirs")
+    along %= max(ranks)
+    shape = list(parts[0].shape)
+    ends = list(accumulate((part.shape[along] for part in parts), b.add, initial=ZERO))
+    for part in parts:
+        for k, (ours, theirs) in enumerate(zip(shape, part.shape, strict=True)):
+            if k != along:
+                message = "arrays of sizes {0} and {1} cannot be joined along another axis"
+                ctx.require(b.op("eq", ours, theirs), ValueError, message, ours, theirs)
+    shape[along] = ends[-1]
+    type = BY_DTYPE[np.result_type(*(part.type.dtype for part in parts))]
+    out = views.allocate(ctx, type, tuple(shape))
+    for part, span in zip(parts, pairwise(map(integer, ends)), strict=True):
+        key = [views.Slice()] * along + [views.Slice(*span)]
+        assign(ctx, views.subscript(ctx, out, key), part)
+    return out
+
+
+def _stack(is_vertical: bool, ctx: Context, arrays: Object, /) -> View:
+    parts = [in_memory(ctx, part) for part in sequences.unpack(ctx, arrays)]
+    parts = [
+        views.subscript(ctx, part, [NONE] * (1 + is_vertical - len(part.shape))) for part in parts
+    ]
+    is_first = is_vertical or all(len(part.shape) == 1 for part in parts)
+    return _concatenate(ctx, Tuple(tuple(parts)), integer(ZERO if is_first else ONE))
 
 
 def _astype(ctx: Context, a: Object, dtype: Object) -> Object:
@@ -187,7 +222,7 @@ def _where(ctx: Context, condition: Object, x: Object, y: Object, /) -> Object:
     return apply(ctx, pick, condition, x, y)
 
 
-def _clip(ctx: Context, a: Object, a_min: Object, a_max: Object) -> Object:
+def _clip(ctx: Context, a: Object, a_min: Object, a_max: Object, out: Object = NONE) -> Object:
     def limit(op: str, ufunc: np.ufunc, x: Scalar, bound: Scalar) -> Scalar:
         x = Scalar(ctx.b.cast(x.value, _strong(x.type)))
         if x.type.is_integer and bound.type.is_integer:
@@ -197,7 +232,7 @@ def _clip(ctx: Context, a: Object, a_min: Object, a_max: Object) -> Object:
     for op, ufunc, bound in (("max", np.maximum, a_min), ("min", np.minimum, a_max)):
         if bound != NONE:
             a = apply(ctx, partial(limit, op, ufunc), a, bound)
-    return a
+    return a if out == NONE else assign_in_place(ctx, out, a)
 
 
 def _round(ctx: Context, a: Object) -> Object:
@@ -235,7 +270,10 @@ FUNCTIONS: dict[Any, Callable[..., Object]] = {
     np.ones_like: partial(_create_like, integer(ONE)),
     np.full_like: _full_like,
     np.eye: _eye,
-    np.identity: _eye,
+    np.identity: lambda ctx, n, dtype=NONE: _eye(ctx, n, dtype=dtype),
+    np.concatenate: _concatenate,
+    np.hstack: partial(_stack, False),
+    np.vstack: partial(_stack, True),
     np.array: _array,
     np.asarray: _asarray,
     np.copy: lambda ctx, a: copy(ctx, as_array(ctx, a)),

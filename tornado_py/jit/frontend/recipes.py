@@ -6,6 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from tornado_py.jit.frontend import selections
+
+
+class _Refusal:
+    """Calling this stops the compilation, with a message."""
+
+    def __call__(self, problem: str) -> None:
+        raise NotImplementedError(problem)
+
+    def translate_call(self, ctx: Any, problem: Any) -> None:
+        ctx.fail(problem.obj)
+
+
+_refuse = _Refusal()
+
 
 def _real(a: Any) -> Any:
     """The dtype that NumPy gives a statistic or a solution."""
@@ -32,6 +47,19 @@ def trace(a: Any) -> Any:
     return total
 
 
+def diag(v: Any) -> Any:
+    if v.ndim == 1:
+        square = np.zeros((len(v), len(v)), v.dtype)
+        for k in range(len(v)):
+            square[k, k] = v[k]
+        return square
+    rows, columns = v.shape
+    out = np.empty(min(rows, columns), v.dtype)
+    for k in range(len(out)):
+        out[k] = v[k, k]
+    return out
+
+
 def cumsum(a: Any) -> Any:
     out = a.flatten().astype(np.sum(a[:0]).dtype)
     for k in range(1, len(out)):
@@ -56,7 +84,7 @@ def _precedes(x: Any, y: Any) -> Any:
     return x < y or (y != y and x == x)  # NaN comes last
 
 
-def _sort_row(a: Any) -> None:
+def _sort_row(a: Any, precedes: Any = _precedes) -> None:
     """Shell's method, which for a short window is the quickest there is: plain insertion."""
     (count,) = a.shape
     gap = count
@@ -64,7 +92,7 @@ def _sort_row(a: Any) -> None:
         gap = gap * 5 // 11 if gap > 32 else 4 if gap > 12 else 1
         for k in range(gap, count):
             item, place = a[k], k
-            while place >= gap and _precedes(item, a[place - gap]):
+            while place >= gap and precedes(item, a[place - gap]):
                 a[place] = a[place - gap]
                 place -= gap
             a[place] = item
@@ -84,6 +112,14 @@ def sort(a: Any) -> Any:
     return out
 
 
+def argsort(a: Any, *, kind: str = "quicksort") -> Any:
+    if a.ndim != 1 or kind not in ("stable", "mergesort"):
+        _refuse('argsort needs a vector and kind="stable": otherwise ties have no fixed order')
+    order = np.arange(len(a))
+    _sort_row(order, lambda i, j: not _precedes(a[j], a[i]) if i < j else _precedes(a[i], a[j]))
+    return order
+
+
 def median(a: Any) -> Any:
     items, dtype = a.flatten(), _real(a)
     sort_in_place(items)
@@ -97,6 +133,15 @@ def median(a: Any) -> Any:
 def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     if side != "left" and side != "right":
         raise ValueError("side must be 'left' or 'right'")
+    if v.ndim == 0:
+        return _bisect(a, v, side)
+    out = np.empty(v.shape, np.int64)
+    for place in np.ndindex(v.shape):
+        out[place] = _bisect(a, v[place], side)
+    return out
+
+
+def _bisect(a: Any, v: Any, side: str) -> Any:
     low, high = 0, len(a)
     while low < high:
         middle = (low + high) // 2
@@ -107,12 +152,29 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     return np.int64(low)
 
 
+def _side(a: Any) -> Any:
+    rows, columns = a.shape
+    if rows != columns:
+        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+    return rows
+
+
+def cholesky(a: Any) -> Any:
+    lower = np.zeros(a.shape)
+    for row in range(_side(a)):
+        for column in range(row + 1):
+            rest = np.float64(a[row, column])
+            for k in range(column):
+                rest -= lower[row, k] * lower[column, k]
+            if column == row and rest <= 0:
+                raise np.linalg.LinAlgError("Matrix is not positive definite")
+            lower[row, column] = np.sqrt(rest) if column == row else rest / lower[column, column]
+    return lower.astype(_real(a))
+
+
 def _triangulate(a: Any, right: Any) -> Any:
     """Gaussian elimination in place, with row pivoting. Gives the determinant."""
-    count, columns = a.shape
-    if count != columns:
-        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
-    determinant = 1.0
+    count, determinant = _side(a), 1.0
     for k in range(count):
         best = k
         for row in range(k + 1, count):
@@ -160,14 +222,19 @@ def inv(a: Any) -> Any:
 
 
 FUNCTIONS: dict[Any, Any] = {
+    np.argsort: argsort,
     np.count_nonzero: count_nonzero,
     np.cumsum: cumsum,
+    np.diag: diag,
     np.diff: diff,
+    np.flatnonzero: selections.flatnonzero,
+    np.linalg.cholesky: cholesky,
     np.linalg.det: det,
     np.linalg.inv: inv,
     np.linalg.solve: solve,
     np.linspace: linspace,
     np.median: median,
+    np.nonzero: selections.nonzero,
     np.searchsorted: searchsorted,
     np.sort: sort,
     np.std: std,
@@ -175,7 +242,9 @@ FUNCTIONS: dict[Any, Any] = {
     np.var: var,
 }
 METHODS: dict[str, Any] = {
+    "argsort": argsort,
     "cumsum": cumsum,
+    "nonzero": selections.nonzero,
     "sort": sort_in_place,
     "std": std,
     "trace": trace,

@@ -50,6 +50,14 @@ def tuple_item(ctx: Context, obj: Tuple, key: Object | views.Slice) -> Object:
     return _pick(ctx, obj.items, views.checked_index(ctx, index, constant(len(obj.items)), message))
 
 
+def repeat(ctx: Context, obj: Tuple, times: Scalar) -> Tuple:
+    count = as_integer(ctx, times, "a number of repeats").const
+    if count is None:
+        ctx.fail("a sequence can only be repeated a constant number of times. Use np.full")
+    ctx.tick(max(count, 0) * len(obj.items))
+    return Tuple(obj.items * count, list if obj.cls is list else tuple)
+
+
 def iterate(ctx: Context, obj: Object) -> Iteration:
     if isinstance(obj, Iteration):
         return obj
@@ -111,6 +119,23 @@ def prange(
     ctx: Context, first: Object, second: Object | None = None, third: Object | None = None, /
 ) -> Iteration:
     return replace(range_(ctx, first, second, third), kind="prange")
+
+
+def ndindex(ctx: Context, *sizes: Object) -> Iteration:
+    b = ctx.b
+    items = sizes[0].items if len(sizes) == 1 and isinstance(sizes[0], Tuple) else sizes
+    shape = tuple(as_integer(ctx, item, "a size") for item in items)
+    for extent in shape:
+        ctx.require(b.op("le", ZERO, extent), ValueError, "negative dimensions are not allowed")
+
+    def place(k: Value) -> Tuple:
+        inner = []
+        for extent in shape[:0:-1]:
+            inner.append(b.op("mod", k, extent))
+            k = b.op("floordiv", k, extent)
+        return Tuple(tuple(map(integer, [*inner, k][::-1] if shape else [])))
+
+    return Iteration(ZERO, views.count_of(ctx, shape), place)
 
 
 def enumerate_(ctx: Context, iterable: Object, start: Object | None = None) -> Iteration:

@@ -11,13 +11,11 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from tornado_py.jit.frontend import recipes, sequences, views
+from tornado_py.jit.frontend import recipes, selections, sequences, views
 from tornado_py.jit.frontend.context import Context, DeadEnd
 from tornado_py.jit.frontend.conversions import as_scalar, for_element
-from tornado_py.jit.frontend.elementwise import assign, settle
-from tornado_py.jit.frontend.expressions import Expressions
+from tornado_py.jit.frontend.elementwise import assign, assign_in_place, settle
+from tornado_py.jit.frontend.expressions import Expressions, Part
 from tornado_py.jit.frontend.flow import (
     BREAK,
     CONTINUE,
@@ -36,7 +34,6 @@ from tornado_py.jit.frontend.joins import Env
 from tornado_py.jit.frontend.liveness import Liveness, Names, assigned
 from tornado_py.jit.frontend.objects import (
     NONE,
-    Array,
     Callee,
     Iteration,
     Object,
@@ -44,7 +41,6 @@ from tornado_py.jit.frontend.objects import (
     Static,
     Tuple,
     View,
-    describe,
     integer,
 )
 from tornado_py.jit.frontend.source import (
@@ -55,7 +51,7 @@ from tornado_py.jit.frontend.source import (
 )
 from tornado_py.jit.ir import FALSE, FOREVER, ZERO, Site, Value
 from tornado_py.jit.program import ABSENT
-from tornado_py.jit.types import I64
+from tornado_py.jit.types import BOOL, I64
 
 _ADVICE: dict[type[ast.stmt], str] = {
     ast.Try: "Test the condition with `if`, or catch the exception around the call",
@@ -156,7 +152,7 @@ class Frame(Expressions):
         ctx, plain = self.ctx, plain_function(function)
         assert plain
         source = source_of(plain)
-        if plain.__module__ == recipes.__name__:
+        if plain.__module__ in (recipes.__name__, selections.__name__):
             source = replace(source, called_at=ctx.b.where)
         ctx.bind(plain, "__code__", plain.__code__)
         arguments = self._bind(inspect.signature(plain, follow_wrapped=False), args, kwargs)
@@ -398,9 +394,10 @@ class Frame(Expressions):
 
     def _run_AugAssign(self, node: ast.AugAssign) -> None:
         ctx, target = self.ctx, node.target
+        part = None
         if isinstance(target, ast.Subscript):
-            view, is_scalar = self.select(self.evaluate(target.value), target.slice)
-            current: Object = views.element(ctx, view, ()) if is_scalar else view
+            part = self.select(self.evaluate(target.value), target.slice)
+            current = self.content(part)
         else:
             current = (
                 self.read(target.id) if isinstance(target, ast.Name) else self.evaluate(target)
@@ -409,14 +406,11 @@ class Frame(Expressions):
             ctx.fail("lists cannot be changed. Use a NumPy array")
         result = self.binary(node.op, current, self.evaluate(node.value))
         if isinstance(current, View):
-            assert isinstance(result, Array | Scalar)
-            if not np.can_cast(result.type.dtype, current.type.dtype, "same_kind"):
-                ctx.fail(
-                    f"NumPy cannot store {result.type} in place in {describe(current)}. Cast it"
-                )
-            assign(ctx, current, result)
-        elif isinstance(target, ast.Subscript):
-            self._store(view, result)
+            assign_in_place(ctx, current, result)
+            if part and part.chosen:
+                self._store(part, current)
+        elif part:
+            self._store(part, result)
         else:
             self._assign(target, result)
 
@@ -432,15 +426,18 @@ class Frame(Expressions):
             ):
                 self._assign(part, item)
         elif isinstance(target, ast.Subscript):
-            view, is_scalar = self.select(self.evaluate(target.value), target.slice)
-            if is_scalar:
-                self._store(view, obj)
-            else:
-                assign(ctx, view, obj)
+            self._store(self.select(self.evaluate(target.value), target.slice), obj)
         else:
             ctx.fail("only variables and parts of arrays can be assigned to")
 
-    def _store(self, view: View, obj: Object) -> None:
-        ctx = self.ctx
-        ctx.b.store(views.address(ctx, view, ()), for_element(ctx, as_scalar(ctx, obj), view.type))
-        ctx.mutate(view.pointer)
+    def _store(self, part: Part, obj: Object) -> None:
+        ctx, view = self.ctx, part.view
+        if part.chosen:
+            is_fill = part.chosen.type is BOOL and isinstance(obj, Scalar)
+            self.inline(selections.fill if is_fill else selections.put, view, part.chosen, obj)
+        elif part.is_scalar:
+            value = for_element(ctx, as_scalar(ctx, obj), view.type)
+            ctx.b.store(views.address(ctx, view, ()), value)
+            ctx.mutate(view.pointer)
+        else:
+            assign(ctx, view, obj)

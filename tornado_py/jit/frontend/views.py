@@ -131,6 +131,8 @@ def subscript(ctx: Context, view: View, parts: Sequence[Object | Slice]) -> View
             first, step, length = _sliced(ctx, part, axis.extent)
             kept.append(Axis(axis.base, b.mul(axis.step, step), length))
         else:
+            if isinstance(part, Array) and part.shape and not part.type.is_float:
+                ctx.fail("only the first index can be an array. Write a loop over integers")
             if not isinstance(part, Scalar) or part.type is BOOL:
                 ctx.fail(f"{describe(part)} cannot be an index. Write a loop over integers")
             message = f"index {{0}} is out of bounds for axis {number} with size {{1}}"
