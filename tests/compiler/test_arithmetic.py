@@ -156,7 +156,9 @@ def test_narrow_arithmetic_wraps_and_warns_once_for_each_line(device):
         subtract(b, a, out)
         assert not caught
         subtract(a, b, out)
-    assert [str(w.message) for w in caught] == ["overflow encountered in scalar subtract"]
+    assert [str(w.message) for w in caught] == [
+        "overflow encountered in scalar subtract. Use int(x) to widen uint8"
+    ]
     assert (caught[0].filename, caught[0].lineno) == (
         __file__,
         subtract.py_func.__code__.co_firstlineno + 3,

@@ -54,7 +54,7 @@ def uses_try(a):
 
 
 def uses_mask(a):
-    a[a > 0] = 0  # here
+    a[..., a > 0] = 0  # here
 
 
 def uses_float_index(a):
@@ -62,7 +62,7 @@ def uses_float_index(a):
 
 
 def uses_sort(a):
-    return np.argsort(a)  # here
+    return np.unique(a)  # here
 
 
 def uses_keepdims(a):

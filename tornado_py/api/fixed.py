@@ -14,7 +14,7 @@ from tornado_py.runtime.overrides import schedule_names
 
 
 class Fixed(FixedTable):
-    """Places tasks as told: on one device, by a mapping from task names, or by a placement file.
+    """Places tasks as told: on one device, by a mapping from tasks or names, or by a file.
 
     In a mapping, `smooth` also covers `smooth#2`, and `*` covers the rest; else they use the CPU.
     """

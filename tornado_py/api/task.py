@@ -101,7 +101,7 @@ class Task(Generic[Params, Result]):
     def _targets(self, job: Job) -> list[Device]:
         runtime = current_runtime()
         pinned = Overrides(self.__name__, runtime.policy, is_schedule=False).pinned(
-            self.__name__, job, self._pinned
+            self.__name__, job, self._pinned, runtime.platform
         )
         return [runtime.platform.device(choice.device) for choice in pinned] or [
             runtime.platform.cpu
@@ -222,6 +222,7 @@ def task(
     boundscheck: bool = True,
     precision: str = "exact",
     fallback: str | None = None,
+    **unknown: Any,
 ) -> Any:
     """Makes a function a task, compiled on first use, which gives plain Python's result.
 
@@ -229,6 +230,12 @@ def task(
     indices. `precision="single"` makes Python floats inside loops float32. `fallback="numba"` hands
     code outside the kernel language to Numba.
     """
+    if unknown or isinstance(function, str | list):
+        raise TypeError(
+            f"tp.task does not take `{next(iter(unknown), function)}`. Its options are device, "
+            "fastmath, boundscheck, precision and fallback. Numba's signatures, parallel, nogil "
+            "and cache are not needed"
+        )
     if precision not in ("exact", "single"):
         raise ValueError(f'precision must be "exact" or "single", not {precision!r}')
     if fallback not in (None, "numba"):

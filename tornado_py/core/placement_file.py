@@ -69,7 +69,15 @@ def _choices(data: Any) -> Choices:
 def _with_numbers(item: dict[str, Any]) -> dict[str, Any]:
     if not all(isinstance(value, str) for value in item.values()):
         raise DeviceError(f"the values of {', '.join(item)} must be single words or numbers")
-    return {key: {"device": str, "cores": int}.get(key, float)(text) for key, text in item.items()}
+    return {key: text if key == "device" else _number(key, text) for key, text in item.items()}
+
+
+def _number(key: str, text: str) -> float:
+    try:
+        return int(text) if key == "cores" else float(text)
+    except ValueError:
+        example = {"cores": 2, "frequency": 1400}.get(key, 0.25)
+        raise DeviceError(f"`{key}` must be a number such as {example}, not `{text}`") from None
 
 
 def write_placement(path: Path, plans: Mapping[str, Mapping[str, Choices]]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -160,19 +161,19 @@ class Report(EnergyFigures):
         )
         for heading in ("task", "device", "ms", "mJ above idle", "bytes moved"):
             table.add_column(heading, justify="left" if heading in ("task", "device") else "right")
-        totals = {name: [0.0, 0] for name in self.plan}
+        seconds, moved = defaultdict[str, dict[str, float]](dict), Counter[str]()
         for event in self.events:
-            if event.name in totals:
-                totals[event.name][0] += event.seconds * (event.kind == "task")
-                totals[event.name][1] += event.bytes
+            moved[event.name] += event.bytes
+            if event.kind == "task":
+                by_device = seconds[event.name]
+                by_device[event.device] = by_device.get(event.device, 0) + event.seconds
         for name, devices in self.placement.items():
-            (seconds, moved), joules = totals[name], self.energy.by_task.get(name, 0)
             table.add_row(
                 Text(name),
                 Text(" + ".join(devices)),
-                f"{seconds * 1e3:.3f}",
-                f"{joules * 1e3:.3f}",
-                f"{moved:,}",
+                f"{max(seconds[name].values(), default=0) * 1e3:.3f}",  # parts run side by side
+                f"{self.energy.by_task.get(name, 0) * 1e3:.3f}",
+                f"{moved[name]:,}",
             )
         return table
 

@@ -11,7 +11,9 @@ from tornado_py.core.graph import Choice, Node
 from tornado_py.core.hardware import DeviceInfo
 from tornado_py.core.power import Demand, Settings
 from tornado_py.devices.memory import Journal, Use
+from tornado_py.jit import ir
 from tornado_py.jit.program import Program
+from tornado_py.jit.types import PYFLOAT
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,10 @@ class Device(ABC):
         self, code: Any, args: tuple[Any, ...], uses: list[Use], choice: Choice, journal: Journal
     ) -> Any:
         """Runs what `build` gave, on current data, and notes the task's event when it is done."""
+
+
+def lacking(feature: str, node: ir.Node) -> str:
+    """Why a device refuses a task that has this node."""
+    weak = any(value.type is PYFLOAT for value in node.args + node.results)
+    advice = ' (precision="single" would use float32)' * weak
+    return f"it has no {feature}, which line {node.where.line} needs{advice}: {node.where.text}"

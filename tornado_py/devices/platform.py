@@ -26,6 +26,10 @@ OPENCL_ADVICE = (
     "Install your GPU vendor's OpenCL driver, or run OpenCL on the CPU with "
     'pip install "pyopencl[pocl]" (Linux x86-64) or the system package pocl-opencl-icd.'
 )
+_BOARD_ADVICE = (
+    "Simulated boards have other devices: name one in tp.Runtime or TORNADO_PY_PLATFORM. "
+    "tp.Platform.boards() lists them"
+)
 _discovery = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -191,13 +195,18 @@ class Platform:
         ]
         gpus = [device for device in others if device.info.is_gpu]
         known = self._devices | ({"gpu": gpus[0]} if gpus else {})
+        shown = list(known)
         if "opencl" in known:
             known["opencl:0"] = known["opencl"]
         if id in known:
             return known[id]
-        if not (others or self.is_simulated) and str(id).partition(":")[0] in ("opencl", "gpu"):
+        kind, error = str(id).partition(":")[0], unknown_name("device", id, shown)
+        if self.is_simulated or kind not in ("opencl", "gpu", CPU, "fpga", "dsp", "fft"):
+            raise error
+        if kind == "opencl" and not others:
             raise DeviceError(f"`{id}` needs an OpenCL device, and none was found. {OPENCL_ADVICE}")
-        raise unknown_name("device", id, [name for name in known if name != "opencl:0"])
+        driver = "A GPU needs its vendor's OpenCL driver. " * (kind == "gpu")
+        raise DeviceError(f"{error}. {driver}{_BOARD_ADVICE}")
 
     def info(self, device: str) -> DeviceInfo:
         """A device's description."""

@@ -17,7 +17,10 @@ class FixedTable(Policy):
 
     def __init__(self, plan: Placement) -> None:
         by_task = plan if isinstance(plan, Mapping) else {ANY: plan}
-        self._table = {name: as_choices(placement) for name, placement in by_task.items()}
+        self._table: dict[str, Choices] = {
+            str(getattr(task, "__name__", task)): as_choices(placement)
+            for task, placement in by_task.items()
+        }
 
     def table(self, schedule: str) -> dict[str, Choices]:
         """The placements for a schedule, by task name."""

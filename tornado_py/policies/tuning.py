@@ -64,7 +64,8 @@ def _require_feasible(graph: Graph, menus: list[Menu], idle_watts: float, state:
         lowest = (idle_watts + max(for_tasks)) * state.power_scale
         if lowest > limit.watts + 1e-10:
             task = graph.nodes[int(np.argmax(for_tasks))].name
-            raise BudgetError(limit.watts, lowest, task, idle_watts * state.power_scale)
+            idle = idle_watts * state.power_scale
+            raise BudgetError(limit.watts, lowest, task, idle, graph.whole)
 
 
 def trade_offs(problem: Problem, prices: Sequence[float]) -> Iterator[Packing]:

@@ -15,15 +15,16 @@ from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.context import host_access
 
 if TYPE_CHECKING:
-    _StandIn = Any  # so that it can be passed where a task's signature says ndarray
+    _Base = Any  # so that it can be passed where a task's signature says ndarray
 else:
-    _StandIn = object
+    _Base = np.lib.mixins.NDArrayOperatorsMixin
 
 
-class Array(_StandIn):  # type: ignore[misc]
+class Array(_Base):  # type: ignore[misc]
     """An array that stays on whichever device has it, until the host asks.
 
-    `Array(data)` copies. Slices are views of the same memory, as in NumPy.
+    `Array(data)` copies. Slices are views of the same memory, as in NumPy. Operators and ufuncs
+    run in NumPy on the host, and give ndarrays.
     """
 
     __slots__ = ("__weakref__", "_data", "_storage")
@@ -82,6 +83,24 @@ class Array(_StandIn):  # type: ignore[misc]
             raise ValueError("an Array can only be read as a copy")
         return np.array(self._current(), dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "at":  # it would change only a snapshot
+            return NotImplemented
+        outputs = options.get("out", ())
+        if outputs:
+            options["out"] = tuple(map(_snapshot, outputs))
+        if "where" in options:
+            options["where"] = _snapshot(options["where"])
+        result = getattr(ufunc, method)(*map(_snapshot, inputs), **options)
+        for output, computed in zip(outputs, options.get("out", ()), strict=True):
+            if isinstance(output, Array):
+                output[...] = computed
+        return outputs[0] if len(outputs) == 1 else result
+
+    def __getattr__(self, name: str) -> Any:
+        advice = f". Use .numpy().{name}" * hasattr(np.ndarray, name)
+        raise AttributeError(f"an Array has no `{name}`{advice}")
+
     def __len__(self) -> int:
         return len(self._data)
 
@@ -112,7 +131,7 @@ class Array(_StandIn):  # type: ignore[misc]
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         storage = self._storage
-        value = value.numpy() if isinstance(value, Array) else value
+        value = _snapshot(value)
         journal = host_access(storage)
         everything = key is ... or (isinstance(key, slice) and key == slice(None))
         with Claim([storage], [storage], on_host=True):
@@ -129,6 +148,10 @@ class Array(_StandIn):  # type: ignore[misc]
     def __repr__(self) -> str:
         places = ", ".join(sorted(self._storage.fresh)) or "nowhere"
         return f"Array(shape={self.shape}, dtype={self.dtype}, on {places})"
+
+
+def _snapshot(value: Any) -> Any:
+    return value.numpy() if isinstance(value, Array) else value
 
 
 def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:

@@ -65,7 +65,7 @@ class Batch:
             overrides.check_names(self._jobs, complete=True, own_policy=own_policy)
             self._recording = recording = Recording(self._name, self._uses)
             for name, job in self._jobs.items():
-                pinned = overrides.pinned(name, job, self._entries[name].pinned)
+                pinned = overrides.pinned(name, job, self._entries[name].pinned, runtime.platform)
                 recording.add(Call(name, job, pinned), alone=job.opaque)
             if not (fresh and planner.fits(recording)):
                 self._overridden = None

@@ -115,7 +115,9 @@ class ScheduleBody:
         if not deferred:
             self.frame.wait()
         wait_for_submitted(uses)
-        call = Call(name, job, self._overrides.pinned(name, job, pinned))
+        call = Call(
+            name, job, self._overrides.pinned(name, job, pinned, self.frame.runtime.platform)
+        )
         step = self._recording.add(call, alone=not deferred)
         choices = self._agreed(step) or self._place(step)
         if deferred:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tornado_py.core.errors import CompileError, TornadoWarning
+from tornado_py.core.errors import CompileError, warn
 from tornado_py.core.graph import Choices
 from tornado_py.devices.device import ForeignSource
 from tornado_py.jit.fallback import compile_with_numba
@@ -124,7 +123,7 @@ class CompiledDefinition(Definition):
                         f"task `{self.name}` runs as plain Python, because {error}. "
                         "Define it in a file or a notebook"
                     )
-                    warnings.warn(message, TornadoWarning, stacklevel=2)
+                    warn(message)
                 else:
                     raise error.with_traceback(None) from None
         if self._interpreted:

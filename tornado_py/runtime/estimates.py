@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from tornado_py.core.errors import TornadoWarning
+from tornado_py.core.errors import warn
 from tornado_py.core.graph import HOST, Node
 from tornado_py.core.hardware import DeviceInfo
 from tornado_py.core.power import Demand, Settings, column
@@ -114,7 +113,7 @@ class Estimates:
         ):
             _told.add((step.code.key, device.id))
             message = f"task `{step.node.name}` is kept off `{device.id}`, because {reason}"
-            warnings.warn(message, TornadoWarning, stacklevel=2)
+            warn(message)
         return not reason and (step.node.splittable or device.fits(list(step.sizes)))
 
     def compile_seconds(self, task: Node, device: str) -> float:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tornado_py.core.errors import DeviceError, TornadoWarning
+from tornado_py.core.errors import DeviceError, warn
 from tornado_py.core.graph import HOST, Choice, Choices
 from tornado_py.core.report import Event
 from tornado_py.devices.device import Device
@@ -76,7 +75,7 @@ class Execution:
                 f"task `{self._journal.task}` runs whole on `{choices[0].device}`: "
                 f"it cannot be split, because {self._job.indivisible}"
             )
-            warnings.warn(message, TornadoWarning, stacklevel=2)
+            warn(message)
         return division is not None and division.trips > 0
 
     def _somewhere(self, choice: Choice, action: Callable[[Device, Choice], Any]) -> Any:
@@ -95,7 +94,7 @@ class Execution:
                     raise
                 reason = faults[choice.device] = str(fault)
                 message = f"{fault}. Its tasks run elsewhere from now on"
-                warnings.warn(message, TornadoWarning, stacklevel=2)
+                warn(message)
         detail, now = f"task `{journal.task}` ran elsewhere, because {reason}", journal.now()
         journal.events.append(Event("fault", journal.task, choice.device, now, now, 0, detail))
         cpu = self._platform.cpu

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from tornado_py.core.errors import DeviceError, TornadoWarning, unknown_name
+from tornado_py.core.errors import DeviceError, unknown_name, warn
 from tornado_py.core.graph import Choice, Choices
 from tornado_py.core.hardware import CPU
 from tornado_py.core.placement_file import ANY, Directions, read_placement
+from tornado_py.devices.platform import Platform
 from tornado_py.policies.baselines import Eft, Etf, Met, Ondemand
 from tornado_py.policies.big_little import BigLittle
 from tornado_py.policies.energy import Energy
@@ -78,16 +78,12 @@ def _directions(schedule: str, is_schedule: bool) -> Directions:
     if is_schedule and schedule not in entries:
         for name in entries.keys() - schedule_names.keys() - {ANY}:
             # Only a warning, since the program may define that schedule later.
-            warnings.warn(
-                f"{path}: {unknown_name('schedule', name, schedule_names)}",
-                TornadoWarning,
-                stacklevel=2,
-            )
+            warn(f"{path}: {unknown_name('schedule', name, schedule_names)}")
     return entries.get(schedule if is_schedule else ANY) or entries.get(ANY, _NO_DIRECTIONS)
 
 
 def any_overrides() -> bool:
-    return bool(variables.device() or variables.placement())
+    return bool(variables.device() or variables.placement() or variables.platform())
 
 
 class Overrides:
@@ -103,7 +99,7 @@ class Overrides:
         self._default = self._tasks.get(ANY) or ((Choice(device),) if device else ())
         self.key = (directions, device)
 
-    def pinned(self, name: str, job: Job, in_source: Choices) -> Choices:
+    def pinned(self, name: str, job: Job, in_source: Choices, platform: Platform) -> Choices:
         tasks = self._tasks
         named = (tasks.get(name) or tasks.get(name.partition("#")[0])) if tasks else None
         choices = named or in_source or self._default
@@ -116,6 +112,13 @@ class Overrides:
             and isinstance(self.policy, FixedTable)
         ):
             return (Choice(CPU),)
+        try:
+            for choice in choices if choices is not in_source else ():
+                platform.device(choice.device)
+        except DeviceError as error:
+            origin = f"placement file {variables.placement()}"
+            origin = origin if named or ANY in tasks else "TORNADO_PY_DEVICE"
+            raise DeviceError(f"{origin}, for task `{name}`: {error}") from None
         return choices
 
     def check_names(self, calls: Collection[str], complete: bool, own_policy: bool) -> None:

@@ -17,7 +17,7 @@ from tornado_py.core.report import Event, Report
 from tornado_py.devices.platform import Platform, PlatformLike
 from tornado_py.policies.budget import PowerBudget
 from tornado_py.policies.policy import Policy
-from tornado_py.runtime import context
+from tornado_py.runtime import context, variables
 from tornado_py.runtime.cost_table import CostTable, shared_table
 from tornado_py.runtime.margins import PowerScale, TimeMargins
 
@@ -28,6 +28,7 @@ def require_policy(policy: Any) -> None:
     if policy is not None and not isinstance(policy, Policy):
         raise TypeError(
             f"policy must be an instance of a Policy, such as tp.Performance(), not {policy!r}"
+            + ". A board's name goes in `platform=`" * isinstance(policy, PlatformLike)
         )
 
 
@@ -181,6 +182,8 @@ def current_runtime(platform: PlatformLike | None = None) -> Runtime:
     """The thread's own, else the latest that any thread has entered, else a default."""
     entered = context.runtimes and (context.thread.runtimes[-1:] or context.runtimes[-1:])
     runtime = entered[0] if entered else _default_runtime()
+    if platform is None and not entered:
+        platform = variables.platform() or None
     if platform is None or platform is runtime.platform or platform == runtime.platform.origin:
         return runtime
     require_platform(platform)

@@ -13,5 +13,6 @@ def _reader(name: str) -> Callable[[], str | None]:
 
 
 device = _reader("TORNADO_PY_DEVICE")
+platform = _reader("TORNADO_PY_PLATFORM")
 placement = _reader("TORNADO_PY_PLACEMENT")
 disable_jit = _reader("TORNADO_PY_DISABLE_JIT")

@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from tornado_py.core.graph import Choice
 from tornado_py.core.hardware import DeviceInfo, Speeds
-from tornado_py.devices.device import Device, ForeignSource
+from tornado_py.devices.device import Device, ForeignSource, lacking
 from tornado_py.devices.memory import DeviceFaultError, Journal, Use, borrowed
 from tornado_py.devices.opencl.driver import Driver
 from tornado_py.devices.opencl.generated import GeneratedCode, kernel_texts
@@ -16,7 +16,7 @@ from tornado_py.devices.opencl.handwritten import HandwrittenCode
 from tornado_py.jit.ir import MEMORY_OPS
 from tornado_py.jit.pipeline import for_accelerator
 from tornado_py.jit.program import Program
-from tornado_py.jit.types import F64, PYFLOAT
+from tornado_py.jit.types import F64
 
 _GPU_LANES = 32  # in each compute unit; most have more
 _CPU_DRIVER_HANDICAP = 4  # against our own code on the same cores
@@ -44,11 +44,8 @@ class OpenCLDevice(Device):
         for kernel in kernel_texts(for_accelerator(program)):
             for extension, node in kernel.extensions.items():
                 if extension not in self.extensions:
-                    lack = "float64" if extension == "cl_khr_fp64" else "64-bit atomics"
-                    weak = any(value.type is PYFLOAT for value in node.args + node.results)
-                    advice = ' (precision="single" would use float32)' * weak
-                    line = node.where
-                    return f"it has no {lack}, which line {line.line} needs{advice}: {line.text}"
+                    is_double = extension == "cl_khr_fp64"
+                    return lacking("float64" if is_double else "64-bit atomics", node)
         return ""
 
     def fits(self, sizes: list[int]) -> bool:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from tornado_py.devices.device import lacking
 from tornado_py.devices.simulated.board import Cluster, Gpu
 from tornado_py.devices.simulated.profile import Effort, Kernel, Profile
 from tornado_py.jit.ir import Block
@@ -159,5 +160,5 @@ def gpu_refusal(kernel: Kernel, gpu: Gpu) -> str:
     for region in (region for region in kernel.regions if region.launch):
         for node in region.block.nodes:
             if any(value.type in (F64, PYFLOAT) for value in node.results):
-                return f"it has no float64, which line {node.where.line} needs: {node.where.text}"
+                return lacking("float64", node)
     return ""

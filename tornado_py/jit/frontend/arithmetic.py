@@ -239,7 +239,7 @@ def apply_operator(ctx: Context, ufunc: np.ufunc, *operands: Scalar) -> Scalar:
         return apply_ufunc(ctx, ufunc, *operands)
     b = ctx.b
     wide = RULES[ufunc](ctx, *(b.cast(convert(ctx, operand, type), I64) for operand in operands))
-    message = f"overflow encountered in scalar {ufunc.__name__}"
+    message = f"overflow encountered in scalar {ufunc.__name__}. Use int(x) to widen {type}"
     b.check(within(ctx, wide, type), Site(RuntimeWarning, message, b.where, is_warning=True))
     return Scalar(b.cast(wide, type))
 
