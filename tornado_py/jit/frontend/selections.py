@@ -13,25 +13,29 @@ def _check_mask(a: Any, mask: Any) -> None:
             raise IndexError(f"a mask of size {theirs} does not match an axis of size {ours}")
 
 
+def _room(a: Any, key: Any) -> Any:
+    """An empty array like `a[key]`."""
+    if key.dtype != np.bool_:
+        return np.empty(key.shape + a.shape[1:], a.dtype)
+    _check_mask(a, key)
+    return np.empty((np.count_nonzero(key), *a.shape[key.ndim :]), a.dtype)
+
+
 def take(a: Any, key: Any) -> Any:
     """`a[key]`."""
-    if key.dtype == np.bool_:
-        _check_mask(a, key)
-        out, count = np.empty((np.count_nonzero(key), *a.shape[key.ndim :]), a.dtype), 0
-        for place in np.ndindex(key.shape):
-            if key[place]:
-                out[count] = a[place]
-                count += 1
-    else:
-        out = np.empty(key.shape + a.shape[1:], a.dtype)
-        for place in np.ndindex(key.shape):
+    out, count = _room(a, key), 0
+    for place in np.ndindex(key.shape):
+        if key.dtype != np.bool_:
             out[place] = a[key[place]]
+        elif key[place]:
+            out[count] = a[place]
+            count += 1
     return out
 
 
 def put(a: Any, key: Any, value: Any) -> None:
     """`a[key] = value`. Both of those may overlap `a`, and so are read first."""
-    key, values, count = key.copy(), take(a, key), 0
+    key, values, count = key.copy(), _room(a, key), 0
     values[...] = value
     for place in np.ndindex(key.shape):
         if key.dtype != np.bool_:
@@ -52,12 +56,11 @@ def fill(a: Any, mask: Any, number: Any) -> None:
 
 
 def nonzero(a: Any) -> Any:
-    places, count = np.empty((a.ndim, np.count_nonzero(a)), np.int64), 0
+    places, count = np.empty((a.ndim, np.count_nonzero(a) + 1), np.int64), 0
     for place in np.ndindex(a.shape):
-        if a[place] != 0:
-            places[:, count] = place
-            count += 1
-    return tuple(places[axis] for axis in range(a.ndim))
+        places[:, count] = place  # and overwritten if it is zero, which spares a branch
+        count += int(a[place] != 0)
+    return tuple(places[axis, :-1] for axis in range(a.ndim))
 
 
 def flatnonzero(a: Any) -> Any:
