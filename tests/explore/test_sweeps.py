@@ -5,8 +5,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 from experiment_support import EXAMPLES
+from typer.testing import CliRunner
 
 import tornado_py as tp
+from tornado_py.cli import app
 from tornado_py.explore.experiment import Experiment
 
 
@@ -75,8 +77,8 @@ def test_compiler_options_reach_the_tasks(lab):
 def test_failed_trials_are_recorded_and_the_rest_go_on(lab):
     lab.write(parameters={"rounds": [-1, 5]}, policies="powerbudget", budgets=[0.01, 3])
     errors = [row["error"].partition(":")[0] for row in lab.run()["failed"]]
-    assert errors == ["ValueError", "ValueError", "BudgetError"]
-    assert [row["status"] for row in lab.rows()] == ["failed"] * 3 + ["ok"]
+    assert errors == ["ValueError", "ValueError"]
+    assert [row["status"] for row in lab.rows()] == ["failed", "failed", "budget_too_low", "ok"]
     assert (lab.run()["ran"], lab.run("--retry-failed")["ran"]) == (0, 3)
 
 
@@ -137,6 +139,27 @@ def test_other_goals_judge_the_same_trials_again(lab):
     assert "no trial gave it" in lab.write(**settings, objectives={"speed": "max"}).error()
 
 
+def test_the_lowest_budget_that_holds_a_frame_rate_is_chosen_and_shown(lab):
+    budgets = [3, 1.5, 1, *(n / 100 for n in range(1, 7))]
+    settings = {"parameters": {"rounds": 200}, "policies": "powerbudget", "budgets": budgets}
+    assert lab.write(**settings, objectives={"budget": "min"}).run()["chosen"]["budget"] == 1
+    floor = {"fps": {"min": float(lab.rows()[1]["fps"])}}
+    lab.write(**settings, objectives={"budget": "min"}, constraints=floor)
+    text = CliRunner().invoke(app, lab.words()[:-1]).stdout
+    assert "Chosen    trial 1: board odroid-xu3, policy powerbudget, budget 1.5\n" in text
+    assert "0 failed, 6 with too low a budget" in text and "and 1 more" in text
+    assert "0 failed and 6 had too low" in (lab.out / "report.html").read_text(encoding="utf-8")
+    lab.write(**settings, objectives={"fps": "max"}, constraints={"budget": {"max": 2}})
+    assert lab.run()["chosen"]["budget"] == 1.5
+
+
+def test_a_mistyped_metric_stops_at_the_first_successful_trial_and_keeps_it(lab):
+    settings = {"parameters": {"rounds": [-1, 5, 6, 7]}}
+    for _ in range(2):
+        assert "`fsp`" in lab.write(**settings, constraints={"fsp": {"min": 30}}).error()
+    assert lab.write(**settings, constraints={"fps": {"min": 30}}).run()["ran"] == 2
+
+
 def test_another_format_or_a_damaged_store_is_refused(lab):
     lab.write().run()
     with closing(sqlite3.connect(lab.out / "trials.sqlite")) as database:
@@ -152,6 +175,8 @@ def test_another_format_or_a_damaged_store_is_refused(lab):
         ({"version": 2}, "`version`: should be 1"),
         ({"budget": 3}, "`budget`: there is no such key"),
         ({"budgets": [1, "lots"]}, "`budgets.1`: should be a valid number"),
+        ({"objectives": {"board": "min"}}, "nor a setting with numbers"),
+        ({"objectives": {"budget": "min"}}, "nor a setting with numbers"),
         ({"budgets": [2, 2]}, "listed twice"),
         ({"budgets": []}, "at least 1 item"),
         ({"boards": "pi"}, "there is no board `pi`"),

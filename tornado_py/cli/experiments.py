@@ -45,16 +45,16 @@ def _command(searching: bool) -> Any:
         with plain_errors(as_json):
             try:
                 with redirect_stdout(sys.stderr):  # the user's files may print as they load
-                    summary, objectives = _run(file, data, out, searching, options)
+                    summary, goals = _run(file, data, out, searching, options)
             except ModuleNotFoundError as error:
                 raise TornadoError(
                     f"experiments need the package `{error.name}`. "
                     'In a clone of tornado-py, run: pip install ".[explore]"'
                 ) from None
-        show(as_json, summary, _describe(summary, objectives))
+        show(as_json, summary, _describe(summary, goals))
         if summary["interrupted"]:
             raise typer.Exit(130)
-        if len(summary["failed"]) == summary["trials"]:
+        if len(summary["failed"] + summary["budget_too_low"]) == summary["trials"]:
             raise typer.Exit(1)
 
     return command
@@ -74,6 +74,7 @@ def _run(
 
     from tornado_py.explore.campaign import Options, run_experiment
     from tornado_py.explore.experiment import Experiment
+    from tornado_py.explore.goals import Goals
 
     experiment, console = Experiment(file, data), Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -87,20 +88,31 @@ def _run(
         summary = run_experiment(
             experiment, out, searching, Options(**options, on_progress=advance)
         )
-    return summary, list(experiment.file.objectives)
+    return summary, Goals(experiment.file).names
 
 
-def _describe(summary: dict[str, Any], objectives: list[str]) -> str:
+def _describe(summary: dict[str, Any], goals: list[str]) -> str:
     from tornado_py.explore.results import as_text
 
-    def figures(row: dict[str, Any]) -> str:
-        values = ", ".join(f"{name} {as_text(row.get(name))}" for name in objectives)
-        sources = f"time {row['time_source']}, energy {row['energy_source']}"
-        return f"trial {row['trial']}: " + (row["error"] or f"{values} ({sources})")
+    settings = list(dict.fromkeys(["board", "policy", "budget", *summary["varied"]]))
+    metrics = [name for name in goals if name not in settings] or ["fps"]
 
-    failed, earlier = summary["failed"], summary["trials"] - summary["ran"]
-    rows = [("Trials", f"{summary['trials']}: {earlier} from earlier runs, {len(failed)} failed")]
-    rows += [("Failed", figures(row)) for row in failed[:_MOST_LISTED]]
+    def values(row: dict[str, Any], names: list[str]) -> str:
+        return ", ".join(f"{n} {as_text(row[n])}" for n in names if row.get(n) is not None)
+
+    def figures(row: dict[str, Any]) -> str:
+        sources = f"time {row['time_source']}, energy {row['energy_source']}"
+        outcome = row["error"] or f"{values(row, metrics)} ({sources})"
+        return f"trial {row['trial']}: {values(row, settings)}\n{'':<10}{outcome}"
+
+    failed, too_low = summary["failed"], summary["budget_too_low"]
+    counts = f"{summary['trials'] - summary['ran']} from earlier runs, {len(failed)} failed"
+    counts += f", {len(too_low)} with too low a budget" * bool(too_low)
+    rows = [("Trials", f"{summary['trials']}: {counts}")]
+    for label, trials in (("Failed", failed), ("Too low", too_low)):
+        rows += [(label, figures(row)) for row in trials[:_MOST_LISTED]]
+        if more := trials[_MOST_LISTED:]:
+            rows.append((label, f"and {len(more)} more, in results.csv"))
     rows.append(
         ("Front", f"{len(summary['front'])} trials" if summary["front"] else "none is feasible")
     )

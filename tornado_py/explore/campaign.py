@@ -86,14 +86,16 @@ def run_experiment(
         if options.choose is not None and not interrupted:
             findings.choose(options.choose)
         outputs = _write_outputs(findings, store, out)
-    if not interrupted:
-        findings.goals.require_known(results)
     return {
         "experiment": experiment.name,
         "trials": len(results),
         "ran": runner.ran,
         "recordings": runner.recorded,
-        "failed": [findings.row(n) for n, result in enumerate(results) if result.error],
+        "varied": findings.varied,
+        **{
+            status: [findings.row(n) for n, result in enumerate(results) if result.status == status]
+            for status in ("failed", "budget_too_low")
+        },
         "front": list(map(findings.row, findings.front)),
         "chosen": None if findings.chosen is None else findings.row(findings.chosen),
         "baseline": None if findings.baseline is None else findings.row(findings.baseline),
@@ -113,7 +115,7 @@ def _write_outputs(findings: Findings, store: Store, out: Path) -> list[Path]:
     configuration = findings.experiment.trial(result.point).configuration
     if configuration.workload in BUILT_IN:
         configuration.parameters.pop("frames", None)  # a deployed application does not stop there
-    figures = [f"{name}: {as_text(result.metrics.get(name))}" for name in findings.goals.objectives]
+    figures = [f"{name}: {as_text(result.value(name))}" for name in findings.goals.objectives]
     sources = f"Time is {result.time_source}, and energy {result.energy_source}."
     configuration.save(saved, [f"Trial {findings.chosen}. {sources}", *figures])
     return [table, page, saved]

@@ -56,9 +56,9 @@ def _axis(findings: Findings, metric: str, title: str = "") -> dict[str, Any]:
 def _dots(findings: Findings, numbers: list[int], xs: list[Any], metric: str) -> dict[str, Any]:
     def tip(number: int) -> str:
         result = findings.results[number]
-        shown = dict.fromkeys([metric, *findings.goals.objectives, *findings.goals.constraints])
+        shown = dict.fromkeys([metric, *findings.goals.names])
         lines = [f"Trial {number}", *_settings(result, findings.varied)]
-        lines += [f"{name}: {as_text(result.metrics.get(name))}" for name in shown]
+        lines += [f"{name}: {as_text(result.value(name))}" for name in shown]
         return "<br>".join(map(_literal, lines))
 
     ys = [findings.results[number].number(metric) for number in numbers]

@@ -22,6 +22,7 @@ from tornado_py.explore.built_in import BUILT_IN
 from tornado_py.explore.configuration import CompilerOptions, Configuration
 from tornado_py.explore.digests import digest_of, package_digest
 from tornado_py.explore.errors import ExperimentError, blaming
+from tornado_py.explore.goals import Goals
 from tornado_py.explore.results import Point
 from tornado_py.explore.schema import ApplicationEntry, ExperimentFile, PolicyEntry
 from tornado_py.explore.setting import (
@@ -85,6 +86,7 @@ class Experiment:
     def _check(self) -> None:
         """Finds now what would make every trial fail, or every trial with one of the values."""
         file = self.file
+        Goals(file).require_numeric(self.axes)
         for name, entry in file.applications.items():
             with blaming(f"`mix.{name}`" if name else f"workload `{entry.workload}`"):
                 self._check_workload(entry, self.data[name] or None)

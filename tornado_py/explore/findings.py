@@ -57,7 +57,7 @@ class Findings:
         roles = {"chosen": self.chosen, "baseline": self.baseline}
         return {
             "trial": number,
-            "status": "failed" if result.error else "ok",
+            "status": result.status,
             **{name: result.point.get(name) for name in self.experiment.axes},
             **{name: result.metrics.get(name) for name in self.metrics},
             "time_source": result.time_source,

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import moocore
 import numpy as np
 
 from tornado_py.explore.errors import ExperimentError
-from tornado_py.explore.results import Result
+from tornado_py.explore.results import Result, is_reserved
 from tornado_py.explore.schema import ExperimentFile
 
 
@@ -17,15 +18,31 @@ class Goals:
 
     def __init__(self, file: ExperimentFile) -> None:
         self.objectives, self.constraints = file.objectives, file.constraints
+        self.names = list(dict.fromkeys([*self.objectives, *self.constraints]))
+
+    def require_numeric(self, axes: Mapping[str, list[Any]]) -> None:
+        """Refuses a column that is no metric, unless it is a setting with numbers."""
+        numeric = [
+            name
+            for name, values in axes.items()
+            if any(isinstance(value, int | float) for value in values)
+        ]
+        for name in filter(is_reserved, self.names):
+            if name not in numeric:
+                raise ExperimentError(
+                    f"`{name}` is an objective or a constraint, but neither a metric nor a "
+                    f"setting with numbers. Those settings are: {', '.join(numeric)}"
+                )
 
     def require_known(self, results: Sequence[Result]) -> None:
         """Refuses a metric that none of the successful trials gave."""
         known = {name: None for result in results for name in result.metrics}
-        for name in (*self.objectives, *self.constraints):
-            if known and name not in known:
+        for name in self.names:
+            if known and name not in known and not is_reserved(name):
                 raise ExperimentError(
                     f"`{name}` is an objective or a constraint, but no trial gave it. "
-                    f"Choose from: {', '.join(known)}"
+                    f"Choose a setting such as `budget`, or one of: {', '.join(known)}. "
+                    "The finished trials are kept"
                 )
 
     def costs(self, result: Result) -> list[float] | None:

@@ -32,7 +32,7 @@ def write_report(findings: Findings, store: Store, path: Path) -> None:
     draw = charts.against_budget if has_budgets else charts.by_trial
     first, *others = goals.objectives
     others = others or ["fps" if first == "joules_per_frame" else "joules_per_frame"]
-    judged = dict.fromkeys([*goals.objectives, *goals.constraints])
+    judged = goals.names
     further = [name for name in findings.metrics if name not in {*judged, *_ONLY_IN_CSV}]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tornado_py.core.errors import BudgetError
+
 FORMAT_VERSION = 1
 Point = dict[str, Any]
 """The value of each setting, such as `board` or `parameters.mu`."""
@@ -51,7 +53,18 @@ class Result(BaseModel):
     machine: str = ""
     timeline: dict[str, Any] | None = None
 
-    def number(self, metric: str) -> float | None:
-        """None unless the trial gave a number for it."""
-        value = self.metrics.get(metric)
-        return None if value is None or isinstance(value, str) else float(value)
+    @property
+    def status(self) -> str:
+        """`ok`, `failed`, or `budget_too_low` if no plan fits its budget."""
+        if self.error.startswith(f"{BudgetError.__name__}:"):
+            return "budget_too_low"
+        return "failed" if self.error else "ok"
+
+    def value(self, name: str) -> Any:
+        """Of a metric or a setting, which never share a name."""
+        return self.metrics.get(name, self.point.get(name))
+
+    def number(self, name: str) -> float | None:
+        """None unless the trial succeeded, and that value is a number."""
+        value = self.value(name)
+        return float(value) if isinstance(value, int | float) and not self.error else None

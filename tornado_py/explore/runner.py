@@ -11,6 +11,7 @@ from typing import Any
 from tornado_py.explore import jobs
 from tornado_py.explore.errors import ExperimentError
 from tornado_py.explore.experiment import Experiment
+from tornado_py.explore.goals import Goals
 from tornado_py.explore.results import Point, Result, key_of
 from tornado_py.explore.store import Store
 from tornado_py.explore.trial import Trial
@@ -36,13 +37,15 @@ class Runner:
         self.ran = self.recorded = 0
         self._experiment, self._store, self._workers = experiment, store, workers
         self._retry_failed, self._on_result = retry_failed, on_result
+        self._goals = Goals(experiment.file)
+        self._examples: dict[tuple[str, ...], Result] = {}  # one for each set of metrics
         self._guard = jobs.Guard(experiment.own_files())
         # By workload, the latest used last: a recording, why there is none, or None until then.
         self._recordings: dict[str, bytes | str | None] = {}
         self._running: dict[Future[Any], Callable[[Any], None]] = {}
 
     def run(self, points: list[Point]) -> list[Result]:
-        """In the order of the points."""
+        """In the order of the points. A mistyped goal stops it at the first successful trial."""
         waiting: dict[str, Point] = {}
         for point in points:
             if key_of(point) not in self.results:
@@ -52,11 +55,13 @@ class Runner:
                 else:
                     waiting[key_of(point)] = point
         trials = {key: self._experiment.trial(point) for key, point in waiting.items()}
-        while waiting or self._running:
+        while True:
+            self._goals.require_known(list(self._examples.values()))
+            if not (waiting or self._running):
+                return [self.results[key_of(point)] for point in points]
             self._start_some(waiting, trials)
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                 self._finish(future)
-        return [self.results[key_of(point)] for point in points]
 
     def _start_some(self, waiting: dict[str, Point], trials: dict[str, Trial]) -> None:
         """In order, passing over the trials whose recordings are still being made."""
@@ -117,4 +122,5 @@ class Runner:
 
     def _note(self, result: Result) -> None:
         self.results[key_of(result.point)] = result.model_copy(update={"timeline": None})
+        self._examples[tuple(result.metrics)] = result
         self._on_result()
