@@ -89,7 +89,8 @@ def test_failed_trials_are_recorded_and_the_rest_go_on(lab):
         ("entry.py", "return", "return None and", "entry.py"),
         ("mine.py", "0.5", "0.25", "mine.py"),
         ("rules.py", "cpu", "gpu", "rules.py"),
-        ("robot.yaml", "odroid-xu3", "rk3588", "robot.yaml"),
+        ("robot.yaml", "base.yaml", "rk3588", "robot.yaml"),
+        ("base.yaml", "odroid-xu3", "rk3588", "base.yaml"),
         ("scans/first.txt", "1", "2", "the data"),
     ],
 )
@@ -98,7 +99,8 @@ def test_a_changed_experiment_is_refused_and_the_old_results_stay(lab, file, old
     for name, text in {
         "entry.py": "import mine\ndef run(data, rounds):\n    return mine.simple(rounds)\n",
         "rules.py": "import tornado_py as tp\ndef make():\n    return tp.Fixed('cpu')\n",
-        "robot.yaml": "version: 1\nextends: odroid-xu3\n",
+        "robot.yaml": "version: 1\nextends: base.yaml\n",
+        "base.yaml": "version: 1\nextends: odroid-xu3\n",
         "scans/first.txt": "1",
     }.items():
         (lab.folder / name).write_text(text)
@@ -173,7 +175,7 @@ def test_another_format_or_a_damaged_store_is_refused(lab):
     ("settings", "cause"),
     [
         ({"version": 2}, "`version`: should be 1"),
-        ({"budget": 3}, "`budget`: there is no such key"),
+        ({"budget": 3}, "there is no key `budget`"),
         ({"budgets": [1, "lots"]}, "`budgets.1`: should be a valid number"),
         ({"objectives": {"board": "min"}}, "nor a setting with numbers"),
         ({"objectives": {"budget": "min"}}, "nor a setting with numbers"),
@@ -190,7 +192,7 @@ def test_another_format_or_a_damaged_store_is_refused(lab):
         ({"parameters": {"round": 3}}, "there is no parameter `round`"),
         ({"workload": "slam", "parameters": {"icp_iterations": [4, 3]}}, "[[1, 2]]"),
         ({"workload": "slam", "data": "nowhere"}, "does not exist"),
-        ({"hardware": {"clusters.big.core": 2}}, "`clusters.big.core`: there is no such key"),
+        ({"hardware": {"clusters.big.core": 2}}, "`clusters.big`: there is no key `core`"),
         ({"hardware": {"gpu.count": 1}, "boards": "host"}, "`host` is real"),
         ({"exclude": [{"board": "rk3588"}]}, "`board` is never 'rk3588'"),
         ({"arrivals": {"period": 1, "rate": 1}}, "give one of"),

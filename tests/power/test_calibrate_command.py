@@ -53,7 +53,7 @@ def test_a_base_supplies_the_rest_and_columns_can_be_renamed(tmp_path):
     ("text", "message"),
     [
         (table().replace("power", "watts"), "no column `power`"),
-        (table().replace(",400,", ",400000,"), "line 2: `frequency`: should be less than"),
+        (table().replace(",400,", ",400000,"), "line 2: `frequency`: should be in MHz"),
         (table() + "\nbig,1,400,0.8,n/a", "line 14: `power`: should be a valid number"),
         (table() + "\nbig,1,400,0,8,1", "line 14 has 6 cells, not 5"),
         (table().encode("utf-16"), "not UTF-8"),

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from tornado_py.core.errors import unknown_name
 from tornado_py.core.yaml_file import read_yaml
+from tornado_py.devices.simulated.board_file import files_of_board
 from tornado_py.explore import user_code
 from tornado_py.explore.arrivals import read_trace
 from tornado_py.explore.built_in import BUILT_IN
@@ -225,9 +226,10 @@ class Experiment:
         names = [entry.workload or "" for entry in self.file.applications.values()]
         names += [policy.name for policy in policies]
         references = filter(None, (user_code.reference(name, self.folder) for name in names))
+        own_boards = filter(None, (board_file(board, self.folder) for board in boards))
         files = [
             *(file for own in references for file in user_code.local_files(own.file)),
-            *(board_file(board, self.folder) for board in boards),
+            *(file for own in own_boards for file in files_of_board(own)),
             *(placement_file(policy, self.folder) for policy in policies),
         ]
         return list(dict.fromkeys(filter(None, files)))

@@ -6,8 +6,17 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
+from tornado_py.core.errors import unknown_name
 from tornado_py.core.hardware import CPU
 from tornado_py.core.power import Domain, OperatingPoint, PowerModel
 
@@ -18,13 +27,29 @@ def _not_a_truth_value(value: object) -> object:
     return value
 
 
+def _in_unit(unit: str, least: float, most: float) -> AfterValidator:
+    def check(value: float) -> float:
+        if not least <= value <= most:
+            raise ValueError(f"should be in {unit}, from {least:,} to {most:,}")
+        return value
+
+    return AfterValidator(check)
+
+
 _Number = Annotated[float, BeforeValidator(_not_a_truth_value)]
 Positive = Annotated[_Number, Field(ge=1e-12, le=1e15)]
 Amount = Annotated[_Number, Field(ge=0, le=1e15)]
 Count = Annotated[int, BeforeValidator(_not_a_truth_value), Field(ge=1, le=2**40)]
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
-Mhz = Annotated[_Number, Field(ge=1, le=20_000)]
-Volts = Annotated[_Number, Field(ge=0.1, le=5)]
+Mhz = Annotated[_Number, _in_unit("MHz", 10, 20_000)]  # less is surely in GHz
+Volts = Annotated[_Number, _in_unit("volts", 0.1, 5)]
+
+
+def _pairs(points: object) -> object:
+    rows = points if isinstance(points, list | tuple) else [None]
+    if not all(isinstance(row, list | tuple) and len(row) == 2 for row in rows):
+        raise ValueError("should be [[MHz, volts], ...], such as [[600, 0.8], [1500, 1.0]]")
+    return points
 
 
 def _ascending(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -43,12 +68,27 @@ def _with_cores(clusters: Any) -> Any:
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: Any) -> Any:
+        """Pydantic's own refusal does not list the valid ones."""
+        if isinstance(given, dict) and cls.model_config["extra"] == "forbid":
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(unknown_name("key", key, cls.model_fields))
+        return given
+
 
 class Unit(Section):
     """What every kind of processor has."""
 
     name: str
-    points: Annotated[list[tuple[Mhz, Volts]], Field(min_length=1), AfterValidator(_ascending)]
+    points: Annotated[
+        list[tuple[Mhz, Volts]],
+        Field(min_length=1),
+        BeforeValidator(_pairs),
+        AfterValidator(_ascending),
+    ]
     idle_watts: Amount
     shared_coefficient: Amount = 0
     coefficient: Amount
@@ -157,6 +197,7 @@ class Measured(Section):
 class Board(Section):
     version: Literal[1]
     name: str
+    extends: None = None  # reading the file resolves it; here to be listed as a key
     base_watts: Amount = 0
     host_seconds: Amount
     clusters: Annotated[dict[Name, Cluster], Field(min_length=1), BeforeValidator(_with_cores)]
@@ -211,6 +252,13 @@ class Board(Section):
             )
             for id, units in self.devices.items()
         }
+
+    @field_validator("gpu", "dsp", "fpga", "fft", "thermal", "battery", mode="before")
+    @classmethod
+    def _section_or_null(cls, given: object) -> object:
+        if isinstance(given, str | int):
+            raise ValueError("should be a mapping of keys to values, or `null` to leave it out")
+        return given
 
     @model_validator(mode="after")
     def _tasks_name_devices(self) -> Board:

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from tornado_py.core.errors import DeviceError
+from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.yaml_file import read_yaml
 from tornado_py.devices.simulated.board import Board
 
@@ -29,19 +29,41 @@ def _merged(base: Any, changes: Any) -> Any:
     return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _changed(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Tells a mistyped cluster from a new one, which has operating points of its own."""
+    old, new = base.get("clusters"), changes.get("clusters")
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for name, keys in new.items():
+            if name not in old and isinstance(keys, Mapping) and "points" not in keys:
+                unknown = unknown_name("cluster", name, map(str, old))
+                raise ValueError(f"`clusters`: {unknown}. A new one needs all of its keys")
+    return dict(_merged(base, changes))
+
+
+def _read(path: Path, heirs: tuple[Path, ...] = ()) -> tuple[dict[str, Any], list[Path]]:
+    """Its keys with those that it inherits, and the files that they come from."""
+    if path.resolve() in heirs:
+        raise ValueError("the files extend each other in a circle")
     data = read_yaml(path)
     if not isinstance(data, dict):
         raise ValueError("it should be a mapping with keys such as `version` and `clusters`")
     if "extends" not in data:
-        return data
-    base = str(data.pop("extends"))
-    if base not in SHIPPED:
-        raise ValueError(
-            f"`extends`: there is no board `{base}`. Choose from: {', '.join(SHIPPED)}"
-        )
-    inherited = {key: value for key, value in _read(SHIPPED[base]).items() if key != "version"}
-    return dict(_merged(inherited, data))
+        return data, [path]
+    name = str(data.pop("extends"))
+    base = SHIPPED.get(name, path.parent / name)
+    if not (base.suffix or base.is_file()):
+        raise ValueError(f"`extends`: {unknown_name('board', name, [*SHIPPED, 'FILE.yaml'])}")
+    try:
+        inherited, files = _read(base, (*heirs, path.resolve()))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"`extends` {name}: {error}") from None
+    inherited.pop("version", None)
+    return _changed(inherited, data), [path, *files]
+
+
+def files_of_board(path: Path) -> list[Path]:
+    """A valid board file and those that it extends, but for the shipped ones."""
+    return [file for file in _read(path)[1] if file not in SHIPPED.values()]
 
 
 def causes(error: ValidationError) -> str:
@@ -52,7 +74,8 @@ def causes(error: ValidationError) -> str:
         cause = item["msg"].removeprefix("Value error, ").removeprefix("Input ")
         cause += f", not {given!r}" if isinstance(given, str | int | float | None) else ""
         found.append(f"`{key}`: " * bool(key) + _PLAIN_WORDS.get(item["type"], cause))
-    return "; ".join(found)
+    more = error.error_count() - len(found)
+    return "; ".join(found) + f"; and {more} more" * bool(more)
 
 
 def read_board(board: str | Path, changes: Mapping[str, Any] | None = None) -> Board:
@@ -63,9 +86,10 @@ def read_board(board: str | Path, changes: Mapping[str, Any] | None = None) -> B
             f"there is no board `{board}`. Give a YAML file, or one of: {', '.join(SHIPPED)}"
         )
     try:
-        return Board.model_validate(_merged(_read(path), changes or {}))
+        return Board.model_validate(_changed(_read(path)[0], changes or {}))
     except ValidationError as error:
-        raise DeviceError(f"board file {path}: {causes(error)}") from None
+        bases = "".join(f", which extends {file}" for file in files_of_board(path)[1:])
+        raise DeviceError(f"board file {path}{bases}: {causes(error)}") from None
     except (OSError, ValueError, RecursionError) as error:
         raise DeviceError(f"board file {path}: {error}") from None
 
