@@ -1,6 +1,8 @@
 """`tornado-py features`, and the folders that it reads."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -81,6 +83,22 @@ def test_reports_costs_and_errors_and_draws(flight, tmp_path, device):
     assert summary["time_source"] == "measured" and len(summary["per_frame"]) == 3
     pictures = sorted((tmp_path / "tracks").iterdir())
     assert len(pictures) == 3 and np.ptp(np.array(Image.open(pictures[2])), axis=2).max() > 100
+
+
+def test_the_cost_of_a_frame_leaves_out_compiling(flight):
+    start = "from tornado_py.cli import app; app()"  # in a process that has compiled nothing
+    command = [sys.executable, "-c", start, "features", flight, "--device", "cpu", "--json"]
+    summary = json.loads(subprocess.check_output(command, timeout=200))
+    frames = summary["per_frame"]
+    assert [frame["includes_compiling"] for frame in frames] == [True, True, False]
+    assert (summary["seconds"], summary["includes_compiling"]) == (frames[2]["seconds"], False)
+    assert summary["stages"]["track"] == frames[2]["stages"]["track"]
+
+
+def test_finding_no_features_suggests_the_other_detector(tmp_path):
+    Image.new("L", (50, 40)).save(tmp_path / "blank.png")
+    text = CliRunner().invoke(app, ["features", str(tmp_path), "--device", "cpu"]).stdout
+    assert "no features at all; try --detector harris" in text
 
 
 def test_a_board_gives_simulated_costs(flight):

@@ -56,10 +56,18 @@ def features(
 def _describe(summary: dict[str, Any]) -> str:
     frames, error = summary["per_frame"], summary["epipolar_median_px"]
     tracked = sum(frame["tracked"] for frame in frames) / max(len(frames) - 1, 1)
+    found = f"{tracked:.0f} features tracked into each"
+    if not any(frame["features"] for frame in frames):
+        found = "no features at all" + "; try --detector harris" * (summary["detector"] == "fast")
+
+    def text(cost: dict[str, Any], usual: str = "") -> str:
+        note = ", including compiling: too few frames" if cost["includes_compiling"] else usual
+        return cost_text(summary | cost) + note
+
     rows = [
-        ("Frames", f"{len(frames)}, with {tracked:.0f} features tracked into each"),
-        ("Per frame", f"{cost_text(summary)}, median"),
-        *((f"  {name}", cost_text(summary | cost)) for name, cost in summary["stages"].items()),
+        ("Frames", f"{len(frames)}, with {found}"),
+        ("Per frame", text(summary, ", median")),
+        *((f"  {name}", text(cost)) for name, cost in summary["stages"].items()),
         (
             "Epipolar",
             "unknown: it needs tracks, a calibration and the ground truth of a moving camera"

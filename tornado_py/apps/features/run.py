@@ -37,7 +37,11 @@ def track_sequence(
         features = tracker.process(image)
         tracked = len(features.previous)
         costs = {
-            stage: {"seconds": report.seconds, "joules": report.joules}
+            stage: {
+                "seconds": report.seconds,
+                "joules": report.joules,
+                "includes_compiling": any(event.kind == "compile" for event in report.events),
+            }
             for stage, report in tracker.reports.items()
         }
         for stage, cost in costs.items():
@@ -60,14 +64,20 @@ def track_sequence(
         "frames": len(frames),
         "epipolar_median_px": float(np.median(distances)) if len(distances) else None,
         "epipolar_matches": len(distances),
-        # Medians leave out the frames that compile.
-        **_combined(np.median, frames),
-        "stages": {stage: _combined(np.median, costs) for stage, costs in stages.items()},
+        **_typical(frames),
+        "stages": {stage: _typical(costs) for stage, costs in stages.items()},
         "time_source": tracker.reports["detect"].time_source,
         "energy_source": tracker.reports["detect"].energy_source,
         "per_frame": frames,
     }
 
 
-def _combined(how: Any, costs: list[dict[str, Any]]) -> dict[str, float]:
-    return {unit: float(how([cost[unit] for cost in costs])) for unit in ("seconds", "joules")}
+def _typical(costs: list[dict[str, Any]]) -> dict[str, Any]:
+    """The median of those that compiled nothing, or else the last, which compiled least."""
+    warm = [cost for cost in costs if not cost["includes_compiling"]]
+    return _combined(np.median, warm or costs[-1:])
+
+
+def _combined(how: Any, costs: list[dict[str, Any]]) -> dict[str, Any]:
+    figures = {unit: float(how([cost[unit] for cost in costs])) for unit in ("seconds", "joules")}
+    return figures | {"includes_compiling": any(cost["includes_compiling"] for cost in costs)}
