@@ -222,9 +222,8 @@ def test_a_number_with_an_exponent_is_a_number(lab):
 def test_a_missing_package_names_the_install_command(lab, monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     monkeypatch.delitem(sys.modules, "tornado_py.explore.campaign")
-    assert (
-        '`optuna`. In a clone of tornado-py, run: pip install ".[explore]"' in lab.write().error()
-    )
+    error = lab.write().error()
+    assert all(part in error for part in ("`optuna`", '".[explore]"', ".whl[explore]", "git+"))
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.yaml")), ids=lambda file: file.name)

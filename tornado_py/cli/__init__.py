@@ -1,7 +1,10 @@
 """The `tornado-py` command. Sub-commands import what they need when they run."""
 
+from typing import Annotated
+
 import typer
 
+from tornado_py import __version__
 from tornado_py.cli import cache
 from tornado_py.cli.calibrate import calibrate
 from tornado_py.cli.devices import devices
@@ -16,6 +19,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        typer.echo(f"tornado-py {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(slam)
 app.command()(features)
 app.command()(plan)

@@ -49,7 +49,10 @@ def _command(searching: bool) -> Any:
             except ModuleNotFoundError as error:
                 raise TornadoError(
                     f"experiments need the package `{error.name}`. "
-                    'In a clone of tornado-py, run: pip install ".[explore]"'
+                    "Install tornado-py as you did before, with the extra `explore`:\n"
+                    '  from a clone:  pip install ".[explore]"\n'
+                    '  from a wheel:  pip install "FILE.whl[explore]"\n'
+                    '  from git:      pip install "tornado-py[explore] @ git+URL"'
                 ) from None
         show(as_json, summary, _describe(summary, goals))
         if summary["interrupted"]:
