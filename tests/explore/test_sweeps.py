@@ -11,6 +11,8 @@ import tornado_py as tp
 from tornado_py.cli import app
 from tornado_py.explore.experiment import Experiment
 
+NAMES = "the names of its settings"
+
 
 def test_results_have_settings_metrics_sources_versions_and_seeds(lab):
     lab.write(seeds=[3, 4], boards=["odroid-xu3", "rk3588"]).run()
@@ -85,7 +87,9 @@ def test_failed_trials_are_recorded_and_the_rest_go_on(lab):
 @pytest.mark.parametrize(
     ("file", "old", "new", "named"),
     [
-        ("experiment.yaml", "rounds: 5", "rounds: 6", "`parameters`"),
+        ("experiment.yaml", "rounds: 5", "rounds: 6", "`parameters.rounds`"),
+        ("experiment.yaml", "version: 1", "version: 1\nwarmup: 1", "`warmup`"),
+        ("experiment.yaml", "rounds: 5", "rounds: 5\nhardware: {gpu.count: 0}", NAMES),
         ("entry.py", "return", "return None and", "entry.py"),
         ("mine.py", "0.5", "0.25", "mine.py"),
         ("rules.py", "cpu", "gpu", "rules.py"),
@@ -113,6 +117,33 @@ def test_a_changed_experiment_is_refused_and_the_old_results_stay(lab, file, old
     assert lab.rows() == before
     path.write_text(original)
     assert lab.run()["ran"] == 0
+
+
+def test_added_values_run_only_the_new_trials_and_are_then_held_like_the_rest(lab):
+    robot = lab.folder / "robot.yaml"
+    robot.write_text("version: 1\nextends: odroid-xu3\n")
+    mine = {"name": "fixed", "plan": "cpu", "label": "mine"}
+    lab.write(policies=mine, budgets=3).run()
+    grown = {"policies": [mine, "met"], "budgets": [2, 3], "boards": ["robot.yaml", "odroid-xu3"]}
+    summary, refined = lab.write(**grown).run(), lab.rows()
+    assert (summary["trials"], summary["ran"]) == (8, 7)
+    assert "differs in `budget`." in lab.write(**grown | {"budgets": 3}).error()
+    relabelled = {"policies": [mine | {"plan": "gpu"}, "met"]}
+    assert "differs in policy `mine`." in lab.write(**grown | relabelled).error()
+    robot.write_text(robot.read_text() + "name: robot\n")
+    assert "differs in robot.yaml." in lab.write(**grown).error()
+    lab.out = lab.folder / "afresh"
+    lab.run()
+    assert lab.rows() == refined
+
+
+def test_a_module_that_appears_beside_the_workload_is_a_change(lab):
+    (lab.folder / "entry.py").write_text(
+        "import mine\ndef run(late=False):\n    if late:\n        import tuning\n    mine.simple()\n"
+    )
+    lab.write(workload="entry.py:run").run()
+    (lab.folder / "tuning.py").write_text("")
+    assert "differs in the modules." in lab.error()
 
 
 def test_files_of_other_origin_are_not_overwritten(lab):

@@ -33,11 +33,13 @@ from tornado_py.explore.setting import (
     needs_budget,
     placement_file,
 )
+from tornado_py.explore.store import Fingerprint
 from tornado_py.explore.trial import PROVIDED, Application, Trial, Workload
 
 MOST_TRIALS = 100_000
 _VARIABLES = ("TORNADO_PY_DEVICE", "TORNADO_PY_PLACEMENT", "TORNADO_PY_DISABLE_JIT")
 _ONLY_JUDGING = {"name", "objectives", "constraints", "search"}  # no trial depends on these
+_LISTS = {"boards", "hardware", "policies", "budgets", "compiler", "seeds"}  # which become axes
 
 
 def _group(point: Point, prefix: str) -> dict[str, Any]:
@@ -218,35 +220,62 @@ class Experiment:
         deadline = entry.deadline or (entry.arrivals.period if entry.arrivals else None)
         return Application(name, workload, entry.arrivals, trace, deadline)
 
+    def _tried(self) -> list[tuple[str, Any]]:
+        """Each setting with each of its values, also the baseline's."""
+        listed = [(key, value) for key, values in self.axes.items() for value in values]
+        return [*listed, *(self.baseline() or {}).items()]
+
+    def _code_files(self, name: str) -> list[Path]:
+        own = user_code.reference(name, self.folder)
+        return list(user_code.local_files(own.file)) if own else []
+
     def own_files(self) -> list[Path]:
         """The user's code, boards and plans, which every trial reads again."""
-        baseline = self.baseline()
-        policies = [*self.file.policies, *([self._policy(baseline["policy"])] if baseline else [])]
-        boards = [*self.file.boards, *([baseline["board"]] if baseline else [])]
-        names = [entry.workload or "" for entry in self.file.applications.values()]
-        names += [policy.name for policy in policies]
-        references = filter(None, (user_code.reference(name, self.folder) for name in names))
-        own_boards = filter(None, (board_file(board, self.folder) for board in boards))
-        files = [
-            *(file for own in references for file in user_code.local_files(own.file)),
-            *(file for own in own_boards for file in files_of_board(own)),
-            *(placement_file(policy, self.folder) for policy in policies),
-        ]
+        workloads = [entry.workload or "" for entry in self.file.applications.values()]
+        files: list[Path | None] = [file for name in workloads for file in self._code_files(name)]
+        for key, value in self._tried():
+            if key == "policy":
+                policy = self._policy(value)
+                files += [*self._code_files(policy.name), placement_file(policy, self.folder)]
+            elif key == "board" and (own := board_file(value, self.folder)):
+                files += files_of_board(own)
         return list(dict.fromkeys(filter(None, files)))
 
-    def fingerprint(self) -> dict[str, str]:
-        """All that the results depend on, in parts that a message can name."""
-        settings = self.file.model_dump(mode="json", exclude={*_ONLY_JUDGING, "data"})
-        parts = {f"`{key}`": json.dumps(value, sort_keys=True) for key, value in settings.items()}
-        parts |= {os.path.relpath(file, self.folder): digest_of(file) for file in self.own_files()}
-        for name, data in self.data.items():
-            owner = name and f" of `{name}`"
+    def fingerprint(self) -> Fingerprint:
+        """All that the results depend on, in parts that a message can name.
+
+        A further value brings further parts. So that these cannot matter to the earlier trials,
+        each workload and policy lists its modules, and each parameter says if it names a file.
+        """
+
+        def text(value: Any) -> str:
+            return json.dumps(value, sort_keys=True)
+
+        def modules(name: str) -> list[str]:
+            return sorted(os.path.relpath(file, self.folder) for file in self._code_files(name))
+
+        file = self.file
+        left_out = {*_ONLY_JUDGING, *_LISTS, *ApplicationEntry.model_fields, "mix"}
+        parts = {
+            f"`{key}`": text(v) for key, v in file.model_dump(mode="json", exclude=left_out).items()
+        }
+        parts["the names of its settings"] = text([sorted(file.applications), sorted(self.axes)])
+        parts |= {os.path.relpath(own, self.folder): digest_of(own) for own in self.own_files()}
+        for name, entry in file.applications.items():
+            owner, data = name and f" of `{name}`", self.data[name]
+            keys = set(ApplicationEntry.model_fields) - {"data", "parameters"}
+            for key, value in entry.model_dump(mode="json", include=keys).items():
+                parts[f"`{key}`{owner}"] = text(value)
+            parts[f"the modules{owner}"] = text(modules(entry.workload or ""))
             parts[f"the data{owner}"] = digest_of(data) if data else ""
-            parts[f"the arrivals{owner}"] = json.dumps(self._traces.get(name))
-        values = [
-            value for key, axis in self.axes.items() if "parameters." in key for value in axis
-        ]
-        named = [value for value in values if isinstance(value, str) and os.path.isfile(value)]
-        parts |= {value: digest_of(Path(value)) for value in named}
+            parts[f"the arrivals{owner}"] = text(self._traces.get(name))
+        for key, value in self._tried():
+            if key == "policy":
+                policy = self._policy(value)
+                parts[f"policy `{value}`"] = text([policy.model_dump(), modules(policy.name)])
+            elif key.startswith("parameters.") and isinstance(value, str):
+                parts[f"the file {value}"] = digest_of(Path(value)) if os.path.isfile(value) else ""
         parts |= {name: os.environ.get(name, "") for name in _VARIABLES}
-        return parts | {"the code of tornado-py": package_digest()}
+        parts["the code of tornado-py"] = package_digest()
+        lists = {f"`{key}`": set(map(text, values)) for key, values in self.axes.items()}
+        return {**parts, **lists}

@@ -12,6 +12,8 @@ from tornado_py.explore.errors import ExperimentError, blaming
 from tornado_py.explore.results import FORMAT_VERSION, Point, Result, key_of
 
 FILE_NAME = "trials.sqlite"
+Fingerprint = Mapping[str, str | set[str]]
+"""By part of an experiment: text that must never change, or a set of lines that may only grow."""
 
 
 class Store:
@@ -34,7 +36,7 @@ class Store:
 
 
 @contextmanager
-def open_store(folder: Path, fingerprint: Mapping[str, str]) -> Iterator[Store]:
+def open_store(folder: Path, fingerprint: Fingerprint) -> Iterator[Store]:
     """Refuses a folder that holds another experiment, or another format."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -47,13 +49,16 @@ def open_store(folder: Path, fingerprint: Mapping[str, str]) -> Iterator[Store]:
         raise ExperimentError(f"cannot use {folder / FILE_NAME}: {error}") from None
 
 
-def _claim(database: sqlite3.Connection, folder: Path, fingerprint: Mapping[str, str]) -> None:
+def _continues(before: str, now: str | set[str]) -> bool:
+    return now == before if isinstance(now, str) else now.issuperset(before.split("\n"))
+
+
+def _claim(database: sqlite3.Connection, folder: Path, fingerprint: Fingerprint) -> None:
     advice = "They are kept as they are; give another --out, or delete that folder"
     if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
         database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         database.execute("CREATE TABLE experiment (part TEXT PRIMARY KEY, digest TEXT)")
         database.execute("CREATE TABLE trials (point TEXT PRIMARY KEY, result TEXT)")
-        database.executemany("INSERT INTO experiment VALUES (?, ?)", fingerprint.items())
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version != FORMAT_VERSION:
         raise ExperimentError(
@@ -61,8 +66,12 @@ def _claim(database: sqlite3.Connection, folder: Path, fingerprint: Mapping[str,
             f"and this is {FORMAT_VERSION}. {advice}"
         )
     stored = dict(database.execute("SELECT part, digest FROM experiment"))
-    if changed := [p for p in {**fingerprint, **stored} if stored.get(p) != fingerprint.get(p)]:
+    shared = [part for part in fingerprint if part in stored]
+    if changed := [part for part in shared if not _continues(stored[part], fingerprint[part])]:
         raise ExperimentError(
             f"the results in {folder} are of another experiment, "
             f"which differs in {', '.join(changed)}. {advice}"
         )
+    # Before any new trial, so that the files of added values are held to their digests too.
+    rows = [(p, v if isinstance(v, str) else "\n".join(sorted(v))) for p, v in fingerprint.items()]
+    database.executemany("INSERT OR REPLACE INTO experiment VALUES (?, ?)", rows)
