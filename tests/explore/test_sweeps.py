@@ -139,7 +139,7 @@ def test_added_values_run_only_the_new_trials_and_are_then_held_like_the_rest(la
 
 def test_a_module_that_appears_beside_the_workload_is_a_change(lab):
     (lab.folder / "entry.py").write_text(
-        "import mine\ndef run(late=False):\n    if late:\n        import tuning\n    mine.simple()\n"
+        "import mine\ndef run(late=0):\n    if late:\n        import tuning\n    mine.simple()\n"
     )
     lab.write(workload="entry.py:run").run()
     (lab.folder / "tuning.py").write_text("")
