@@ -88,7 +88,8 @@ def calibrate_machine(platform: Platform, seconds: float) -> Calibration:
     """`seconds` is how long each setting is measured for."""
     cpus = [device for device in platform.ready_devices if device.kind == CPU]
     clock, found = psutil.cpu_freq(), _probes()
-    usual_mhz = round(max(clock.max, clock.current) if clock else 0) or _NOMINAL_MHZ
+    reported = round(max(clock.max, clock.current) if clock else 0)
+    usual_mhz = reported if reported >= 10 else _NOMINAL_MHZ  # board files refuse less
     clusters, errors, sources, idles = {}, {}, set(), []
     with Runtime(platform) as runtime:
         with measure() as rest:
