@@ -74,7 +74,7 @@ def main():
     parser.add_argument("--tpe", action="store_true", help="also try Optuna's own sampler")
     parser.add_argument("--out", type=Path, help="keep the trials here, and resume from them")
     args = parser.parse_args()
-    evaluations = dict.fromkeys(["forest", *["tpe"] * args.tpe], args.evaluations // 3)
+    evaluations = dict.fromkeys(["gp", *["tpe"] * args.tpe], args.evaluations // 3)
     evaluations["random"] = args.evaluations
     with tempfile.TemporaryDirectory() as scratch:
         runs = run_searches(args.out or Path(scratch), args.frames, evaluations, args.workers)
@@ -85,7 +85,7 @@ def main():
     for name, scale in SCALES.items():
         curves = hypervolume_curves(runs, scale)
         by_chance = curves["random"].mean(axis=0)
-        missed |= curves["forest"][:, -1].mean() < by_chance[-1]
+        missed |= curves["gp"][:, -1].mean() < by_chance[-1]
         for sampler, curve in curves.items():
             matching = np.flatnonzero(by_chance >= curve[:, -1].mean() - 1e-12)
             by_seed = ", ".join(f"{volume:.2f}" for volume in curve[:, -1])

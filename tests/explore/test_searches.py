@@ -11,6 +11,7 @@ from tornado_py.apps.features.scene import FlatScene
 from tornado_py.cli import app
 from tornado_py.explore import ExperimentError, load_configuration
 from tornado_py.explore.experiment import Experiment
+from tornado_py.explore.gaussian import Features, Process
 from tornado_py.explore.results import Result
 from tornado_py.explore.schema import Search
 from tornado_py.explore.search import search
@@ -53,7 +54,7 @@ def test_a_search_keeps_its_constraints_resumes_and_saves_a_point_that_loads(lab
     assert cost.joules == pytest.approx(summary["chosen"]["joules"])
 
 
-def test_the_forest_beats_random_search_on_a_known_function(lab):
+def test_the_default_sampler_beats_random_search_on_a_known_function(lab):
     (lab.folder / "any.py").write_text("def run(**anything): ...")
     axes = {name: list(range(8)) for name in "abcde"}
     objectives = {"first": "min", "second": "min"}
@@ -73,8 +74,51 @@ def test_the_forest_beats_random_search_on_a_known_function(lab):
         assert len({repr(result.point) for result in results}) == 32
         return moocore.hypervolume(np.log([list(r.metrics.values()) for r in results]), [5, 5])
 
-    assert volume("forest") > volume("random")
+    assert volume("gp") > volume("random")
     assert volume("tpe") > 0
+
+
+def test_a_process_finds_the_axes_that_matter_and_knows_its_doubt():
+    rows = np.random.default_rng(0).integers(6, size=(230, 8))
+    values = rows[:, 0] + 3.0 * (rows[:, 1] == 2)
+    process = Process(Features([6] * 8, [True, False] * 4), rows[:30], values[:30])
+    mean, doubt = process.predict(rows[30:])
+    errors = abs(mean - values[30:])
+    assert errors.mean() < 0.1 * values.std()
+    assert (errors < 3 * doubt).mean() > 0.95 and doubt.mean() < 0.3 * values.std()
+
+
+def searched(lab, measure, evaluations, **settings):
+    (lab.folder / "any.py").write_text("def run(**anything): ...")
+    axes = {name: list(range(8)) for name in "abcd"}
+    goals = {"objectives": {"cost": "min"}, "constraints": {"load": {"max": 0}}}
+    experiment = Experiment(lab.write(workload="any.py:run", parameters=axes, **goals).file)
+
+    def evaluate(point):
+        metrics = measure(*(point[f"parameters.{name}"] for name in axes))
+        return Result(point=point, method="", metrics=metrics)
+
+    how = Search(evaluations=evaluations, **settings)
+    return search(experiment, how, lambda points: list(map(evaluate, points)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_finds_an_optimum_beside_failures_and_wild_figures(lab, seed):
+    def measure(a, b, c, d):
+        if d == 7:
+            return {}
+        return {"cost": 1e30 if a < 2 else 2.0 ** (a + b - c), "load": 1.5 - a}
+
+    results = searched(lab, measure, 32, seed=seed)
+    assert min(result.metrics.get("cost", np.inf) for result in results) == 2.0 ** (2 + 0 - 7)
+
+
+@pytest.mark.parametrize("load", [-1, 0, 1, None])
+def test_a_search_goes_on_when_all_trials_are_alike(lab, load):
+    results = searched(lab, lambda *_: {"cost": 0, "load": load}, 16)
+    assert len({repr(result.point) for result in results}) == 16
+    for name in "abcd":  # the first trials cover every axis
+        assert {result.point[f"parameters.{name}"] for result in results[:8]} == set(range(8))
 
 
 def test_slam_loads_the_chosen_point_and_typed_options_win(lab):

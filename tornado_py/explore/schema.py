@@ -144,7 +144,7 @@ class Search(Section):
     """How `explore` spends its trials."""
 
     evaluations: Annotated[StrictInt, Field(ge=1, le=10_000)] = 60
-    sampler: Literal["forest", "tpe", "random"] = "forest"
+    sampler: Literal["gp", "tpe", "random"] = "gp"
     seed: Seed = 0
     batch: Annotated[StrictInt, Field(ge=1, le=1000)] = 4
     baseline: dict[str, Value] | None = None

@@ -10,9 +10,9 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 
 from tornado_py.explore.errors import ExperimentError
 from tornado_py.explore.experiment import Experiment
-from tornado_py.explore.forest import ForestSampler
 from tornado_py.explore.goals import Goals
 from tornado_py.explore.results import Point, Result, key_of
+from tornado_py.explore.sampler import GaussianSampler
 from tornado_py.explore.schema import Search
 
 _ASKS_PER_TRIAL = 20  # after which a sampler that repeats itself is given up on
@@ -45,9 +45,9 @@ def search(
     sampler: optuna.samplers.BaseSampler = optuna.samplers.RandomSampler(settings.seed)
     if settings.sampler == "tpe":
         sampler = optuna.samplers.TPESampler(seed=settings.seed)
-    elif settings.sampler == "forest":
+    elif settings.sampler == "gp":
         sizes = list(map(len, varied.values()))
-        sampler = ForestSampler(
+        sampler = GaussianSampler(
             space, sizes, lambda row: experiment.allows(point_at(row)), settings.seed
         )
     optuna.logging.set_verbosity(optuna.logging.ERROR)
