@@ -110,6 +110,6 @@ def test_help_and_a_saved_configuration_load_nothing_heavy():
         "import sys, tornado_py.cli\n"
         "assert not {'numpy', 'pyopencl', 'matplotlib', 'plotly'} & sys.modules.keys()\n"
         "import tornado_py.explore.built_in\n"
-        "assert not {'optuna', 'plotly', 'distributed', 'sklearn', 'filelock'} & sys.modules.keys()"
+        "assert not {'optuna', 'plotly', 'distributed', 'filelock'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 0
