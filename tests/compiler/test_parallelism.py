@@ -391,3 +391,45 @@ def test_looking_for_signals_leaves_every_lane_as_it_was():
     start, limit, out = np.arange(16.0), 5e7, np.zeros(16)
     climb(start, limit, out)
     assert out.tolist() == (6 * start + 2 * (limit - start)).tolist()
+
+
+@pytest.mark.parametrize("side", [6, 40])
+def test_several_scattered_updates_in_each_iteration(device, side):
+    def spread(points, counts, highest):
+        for i in range(len(points)):
+            y, x = points[i, 0], points[i, 1]
+            for dy in range(2):
+                counts[y - dy, x, 0] += i
+                highest[x, y] = max(highest[x, y], i + dy)
+                if i % 3:
+                    counts[y, x - dy, 1] += 1
+                    counts[x, y, 2] -= 2
+
+    points = np.random.default_rng(3).integers(0, side, (300, 2), "i4")
+    check(spread, device, points, np.zeros((side, side, 3), "i4"), np.zeros((side, side), "i4"))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "i8"])
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_whole_rows_are_gathered_and_read_in_runs(dtype, width):
+    def mixed(rows, order, out):
+        for i in tp.prange(len(out)):
+            for k in range(rows.shape[1]):
+                if order[i] != 7:
+                    out[i] += (k + 1) * rows[order[i], k]
+                out[i] -= (k + 9) * rows[i, k]
+
+    rng = np.random.default_rng(4)
+    rows = rng.integers(0, 50, (101, width)).astype(dtype)
+    check(mixed, "cpu", rows, rng.integers(-101, 101, 101, "i4"), np.zeros(101, dtype))
+
+
+def test_a_short_window_around_a_point_gets_no_more_lanes_than_it_fills():
+    def patches(image, corners, out):
+        for i in tp.prange(len(corners)):
+            for x in range(max(corners[i] - 2, 0), min(corners[i] + 3, len(image))):
+                out[i] += image[x]
+
+    args = np.arange(90, dtype="f4"), np.arange(90, dtype="i4"), np.zeros(90, "f4")
+    check(patches, "cpu", *args)
+    assert "vectorised" not in tp.task(patches).explain(*args).partition("for x")[2]

@@ -150,6 +150,8 @@ class Builder:
                 result = self.scope.known[key] = self.append(op, args, [type]).result
                 there = self._bounds(op, args, type)
                 result.range, result.exact = there or type.range, there is not None
+                if type.kind == "p" and op == "select":
+                    result.range = hull(args[1].range, args[2].range)  # of the offsets from it
                 if type.is_integer:
                     polynomial(result)  # now, while the recursion is shallow
                     result.twin = twins.derive(self, op, args, type)

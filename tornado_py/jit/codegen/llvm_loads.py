@@ -15,7 +15,9 @@ from tornado_py.jit.passes.neighbours import (
     nearly_linear,
     unwrapped,
 )
-from tornado_py.jit.types import I64, hull, narrowest
+from tornado_py.jit.types import I64, Type, hull, narrowest
+
+_ROW_BITS = 128
 
 
 class Loads(Places):
@@ -45,6 +47,11 @@ class Loads(Places):
             address.indices[-1].const,
             self.first_pixel(address),
         )
+        if count % (row := _ROW_BITS // element.bits) == 0 and self.width % row == 0:
+            starts = range(channel - channel % row, count * self.width, count)
+            places = (self.f.offset(memory_type(element), first, start) for start in starts)
+            rows = [self.read(element, place, row, notes) for place in places]
+            return self._transpose(element, rows)[int(channel) % row]
         lanes = self.triple_registers(element) if count == 3 else 0
         if not lanes:
             total = count * self.width
@@ -73,8 +80,9 @@ class Loads(Places):
         """As a loop, which is less to compile."""
         f, text, item_type = self.f, self.raw_type(address.element), memory_type(address.element)
         slot = self.simd.spill(text, "zeroinitializer")
-        for lane, pointer in self.each_active_element(address, last):
-            f.store(item_type, f.load(item_type, pointer), f.offset(item_type, slot, lane))
+        locate = self.locator(address, last)
+        with self.simd.each_active_lane() as lane:
+            f.store(item_type, f.load(item_type, locate(lane)), f.offset(item_type, slot, lane))
         return f.load(text, slot)
 
     def run_start(self, index: NearlyLinear, size: Value) -> tuple[str, str]:
@@ -153,26 +161,54 @@ class Loads(Places):
         }
 
     def _gather(self, address: Address, pointers: Iterable[str], span: int) -> list[str]:
-        """Reads `span` elements for each lane, up to 64 bits at a time. Gives a vector of each."""
+        """Reads `span` elements for each lane, in few loads. Gives a vector of each."""
         f, element, notes = self.f, address.element, self.scalar.load_notes(address.pointer)
+        can_transpose = element.bits >= 32 and self.width * element.bits >= _ROW_BITS
+        most = (_ROW_BITS if can_transpose else 64) // element.bits
         words: list[tuple[int, int, str]] = []  # first element, number of elements, type
         while left := span - (done := sum(count for _, count, _ in words)):
-            count = min(1 << (left.bit_length() - 1), 64 // element.bits)
+            count = min(1 << (left.bit_length() - 1), most)
             bits = count * element.bits
-            several = {32: "float", 64: "double"}.get(bits, f"i{bits}")
+            names = {32: "float", 64: "double", _ROW_BITS: self.raw_type(element, count)}
+            several = names.get(bits, f"i{bits}")
             words.append((done, count, several if count > 1 else memory_type(element)))
-        vectors = ["poison"] * len(words)
+        vectors, rows = ["poison"] * len(words), [list[str]() for _ in words]
         for lane, pointer in enumerate(pointers):
-            for k, (first, _, word) in enumerate(words):
+            for k, (first, count, word) in enumerate(words):
                 place = f.offset(memory_type(element), pointer, first) if first else pointer
                 item = f.let(f"load {word}, ptr {place}, align {element.bits // 8}{notes}")
-                into = f"<{self.width} x {word}> {vectors[k]}"
-                vectors[k] = f.let(f"insertelement {into}, {word} {item}, i32 {lane}")
+                if count * element.bits == _ROW_BITS:
+                    rows[k].append(item)
+                else:
+                    into = f"<{self.width} x {word}> {vectors[k]}"
+                    vectors[k] = f.let(f"insertelement {into}, {word} {item}, i32 {lane}")
         columns: list[str] = []
-        for (_, count, word), vector in zip(words, vectors, strict=True):
+        for (_, count, word), vector, own in zip(words, vectors, rows, strict=True):
+            if own:
+                columns += self._transpose(element, own)
+                continue
             total = count * self.width
             text = self.raw_type(element, total)
             items = f.let(f"bitcast <{self.width} x {word}> {vector} to {text}")
             picks = (list(range(k, total, count)) for k in range(count))
             columns += [self.simd.shuffle(text, items, each) for each in picks]
         return columns
+
+    def _transpose(self, element: Type, rows: list[str]) -> list[str]:
+        """From a row for each lane to columns, by shuffles that stay within 128 bits."""
+        count, text = _ROW_BITS // element.bits, self.raw_type(element)
+        vectors = [self.concatenate(element, rows[k::count], count) for k in range(count)]
+        half = count // 2
+        low = [
+            start + k + second
+            for start in range(0, self.width, count)
+            for k in range(half)
+            for second in (0, self.width)
+        ]
+        for _ in range(count.bit_length() - 1):
+            vectors = [
+                self.simd.shuffle(text, a, [pick + shift for pick in low], b)
+                for a, b in zip(vectors[:half], vectors[half:], strict=True)
+                for shift in (0, half)
+            ]
+        return vectors

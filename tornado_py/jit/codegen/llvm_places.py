@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tornado_py.jit.codegen.llvm_simd import Simd, Vector
 from tornado_py.jit.codegen.llvm_text import memory_type
@@ -176,15 +176,15 @@ class Places:
             for number in numbers
         )
 
-    def each_active_element(
-        self, address: Address, last: str | None = None
-    ) -> Iterator[tuple[str, str]]:
-        """Iterate over it to write the body of a loop over lanes and their pointers."""
+    def locator(self, address: Address, last: str | None = None) -> Callable[[str], str]:
+        """Gives the pointer of a lane, within a loop over lanes."""
         f, simd = self.f, self.simd
         base, offsets = self.offsets(address, last)
         slot = simd.spill(simd.type(offsets.type), offsets.text)
-        with simd.each_active_lane() as lane:
-            offset = f.convert(
-                simd.lane_of(slot, memory_type(offsets.type), lane), offsets.type, I64
-            )
-            yield lane, f.offset(memory_type(address.element), base, offset)
+
+        def locate(lane: str) -> str:
+            offset = simd.lane_of(slot, memory_type(offsets.type), lane)
+            element = memory_type(address.element)
+            return f.offset(element, base, f.convert(offset, offsets.type, I64))
+
+        return locate

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from tornado_py.jit.codegen.llvm_places import Places, Run
 from tornado_py.jit.codegen.llvm_simd import Simd
 from tornado_py.jit.codegen.llvm_text import memory_type
 from tornado_py.jit.ir import Address, Node, Value
 from tornado_py.jit.types import BOOL, Type
+
+_POINTERS_AHEAD = 8
 
 
 class Stores(Places):
@@ -29,7 +32,7 @@ class Stores(Places):
         simd, address = self.simd, Address.of(node)
         element, mask, op = address.element, simd.mask, node.attr.op
         if node.attr.atomic:
-            return self._scatter(node)
+            return self.scatter(node)
         run, regular = self.run(node), self.is_regular(node)
         new = simd.get(node.args[-1])
         if run and op:
@@ -43,16 +46,16 @@ class Stores(Places):
                     element, run, self._over(element, run, mask if partial else None, new)
                 )
             elif partial:
-                self._scatter(node)
+                self.scatter(node)
             else:
                 text, raw = self.raw_type(element), self.to_raw(new, element)
                 find = self.regular_pointers if regular else self.scattered_pointers
                 with simd.masked(None):
                     pointers = find(address)
-                for lane, pointer in enumerate(pointers):
-                    self._modify(
-                        node, pointer, self.f.let(f"extractelement {text} {raw}, i32 {lane}")
-                    )
+                self._modify_all(
+                    (node, pointer, self.f.let(f"extractelement {text} {raw}, i32 {lane}"))
+                    for lane, pointer in enumerate(pointers)
+                )
         return None
 
     def store_pixels(self, nodes: list[Node]) -> None:
@@ -81,8 +84,7 @@ class Stores(Places):
                     f.let(f"select <{total} x i1> {wanted}, {text} {pixels}, {text} {old}"),
                 )
             else:
-                for node in nodes:
-                    self._scatter(node)
+                self.scatter(*nodes)
 
     def _interleave(self, element: Type, rows: list[str]) -> str:
         simd, count, width = self.simd, len(rows), self.width
@@ -121,14 +123,27 @@ class Stores(Places):
             return self.f.either(self.f.let(f"xor i1 {is_full}, true"), rare=True)
         return self.f.either(simd.any(simd.invert(simd.mask)))
 
-    def _modify(self, node: Node, pointer: str, raw: str) -> None:
-        is_bool = node.args[-1].type is BOOL
-        self.scalar.modify(node, pointer, self.f.let(f"trunc i8 {raw} to i1") if is_bool else raw)
+    def _modify_all(self, changes: Iterator[tuple[Node, str, str]]) -> None:
+        """Finds several pointers before it uses any: a load may wait for earlier stores' places."""
+        while batch := list(islice(changes, _POINTERS_AHEAD)):
+            for node, pointer, raw in batch:
+                is_bool = node.args[-1].type is BOOL
+                value = self.f.let(f"trunc i8 {raw} to i1") if is_bool else raw
+                self.scalar.modify(node, pointer, value)
 
-    def _scatter(self, node: Node) -> None:
-        """In the order of the lanes, so that they may share elements."""
-        simd, address = self.simd, Address.of(node)
-        element = address.element
-        items = simd.spill(self.raw_type(element), self.to_raw(simd.get(node.args[-1]), element))
-        for lane, pointer in self.each_active_element(address):
-            self._modify(node, pointer, simd.lane_of(items, memory_type(element), lane))
+    def scatter(self, *nodes: Node) -> None:
+        """In the order of the lanes, so that they may share elements.
+
+        A lane does all its nodes before the next, which often has to wait for the same elements.
+        """
+        simd, waiting = self.simd, []
+        for node in nodes:
+            address = Address.of(node)
+            raw = self.to_raw(simd.get(node.args[-1]), address.element)
+            items = simd.spill(self.raw_type(address.element), raw)
+            waiting.append((node, items, memory_type(address.element), self.locator(address)))
+        with simd.each_active_lane() as lane:
+            self._modify_all(
+                (node, locate(lane), simd.lane_of(items, item_type, lane))
+                for node, items, item_type, locate in waiting
+            )

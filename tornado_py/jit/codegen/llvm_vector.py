@@ -11,7 +11,12 @@ from tornado_py.jit.codegen.llvm_text import scalar_type
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import FALSE, WRITE_OPS, Block, Loop, Node, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.passes.neighbours import gather_groups, nearly_linear, pixel_stores
+from tornado_py.jit.passes.neighbours import (
+    gather_groups,
+    nearly_linear,
+    pixel_stores,
+    scatter_groups,
+)
 from tornado_py.jit.types import BOOL, I16, I32, I64, hull, narrowest
 
 _TINY_BODY = 32  # nodes
@@ -119,16 +124,20 @@ class VectorPrinter:
     def _block(self, block: Block) -> None:
         simd, lanes = self._simd, self._lanes
         gathers = gather_groups(block, lanes, self._scalar.is_constant)
-        pixels = {
-            group[-1]: group for group in pixel_stores(block, lanes, self._aliasing.may_alias)
-        }
-        together = {node for group in (*gathers.values(), *pixels.values()) for node in group}
+        pixels, scatters = (
+            {group[-1]: group for group in find(block, lanes, self._aliasing.may_alias)}
+            for find in (pixel_stores, scatter_groups)
+        )
+        groups = (*gathers.values(), *pixels.values(), *scatters.values())
+        together = {node for group in groups for node in group}
         checked: list[Value] = []
         for node in block.nodes:
             if node in gathers:
                 simd.vectors |= self._loads.load_group(gathers[node])
             elif node in pixels:
                 self._stores.store_pixels(pixels[node])
+            elif node in scatters:
+                self._stores.scatter(*scatters[node])
             elif node in together:
                 continue
             elif node.op == "if":

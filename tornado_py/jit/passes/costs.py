@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 
 from tornado_py.jit.ir import Block, Loop, Node, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.polynomial import polynomial
+from tornado_py.jit.polynomial import Polynomial, polynomial
 
 LONG_LOOP, SHORT_LOOP = 256, 12
 
@@ -37,18 +38,43 @@ def _loops_around(node: Node) -> int:
     return _loops_around(owner) + (owner.op == "loop") if owner else 0
 
 
+def _meanings(limit: Value, clamp: str, depth: int = 4) -> list[Polynomial]:
+    """What a loop's limit may be, if nothing wraps around and either side of a clamp holds."""
+    is_cast = limit.op == "cast" and limit.args[0].type.is_integer
+    if depth and (is_cast or limit.op in (clamp, "add", "sub")):
+        clamps = clamp, "" if limit.op == "sub" else clamp
+        sides = [_meanings(*pair, depth - 1) for pair in zip(limit.args, clamps, strict=False)]
+        if limit.op in ("add", "sub"):
+            return [a + b if limit.op == "add" else a - b for a, b in product(*sides)][:4]
+        return [meaning for side in sides for meaning in side]
+    return [polynomial(limit)]
+
+
+def _spans(loop: Loop) -> list[Polynomial]:
+    pairs = product(_meanings(loop.start, "max"), _meanings(loop.stop, "min"))
+    return [stop - start for start, stop in pairs]
+
+
+def likely_most_trips(loop: Loop) -> int:
+    """Unlike `most_trips`, it sees that `range(max(x - 3, 0), min(x + 4, n))` has 7."""
+    return min([loop.most_trips, *(max(s.const, 0) for s in _spans(loop) if s.const is not None)])
+
+
 def likely_trips(loop: Loop) -> float:
     """A guess that depends on the code alone: windows and sparse rows are short, the rest long."""
-    fixed = fixed_trips(loop.start, loop.stop)
     if loop.info.kind == "while":
         return SHORT_LOOP * 2
-    if fixed is not None:
-        return fixed
-    span = polynomial(loop.stop) - polynomial(loop.start)
+    spans = _spans(loop)
+    if any(span.const is not None for span in spans):
+        return likely_most_trips(loop)
+    short = loop.info.kind != "prange" and any(_is_short(span, loop) for span in spans)
+    return min(loop.most_trips, SHORT_LOOP if short else LONG_LOOP)
+
+
+def _is_short(span: Polynomial, loop: Loop) -> bool:
     from_data = any(symbol.op == "load" for symbol in span.symbols())
     is_window = all(factor == 2 for term, factor in span.terms.items() if term)
     # Unlike a size, an argument that is a number can be negative.
     from_numbers = all(symbol.block is None and symbol.range[0] < 0 for symbol in span.symbols())
     is_window |= from_numbers and bool(loop.carried) and _loops_around(loop.node) >= 2
-    short = loop.info.kind != "prange" and (from_data or is_window)
-    return min(loop.most_trips, SHORT_LOOP if short else LONG_LOOP)
+    return from_data or is_window

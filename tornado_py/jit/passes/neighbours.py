@@ -135,3 +135,20 @@ def pixel_stores(
                 if {Address.of(store).indices[-1].const for store in group} == set(range(count)):
                     found.append(group)
     return found
+
+
+def scatter_groups(
+    block: Block, lanes: Lanes, may_alias: Callable[[Value, Value], bool]
+) -> list[list[Node]]:
+    """Scattered updates with no other use of their arrays in between, in program order."""
+    groups: list[list[Node]] = [[]]
+    for node in block.nodes:
+        if node.op == "update" and not lanes.is_private(node.args[0]):
+            if any(lanes.step(index) is None for index in Address.of(node).indices):
+                groups[-1].append(node)
+                continue
+        pointers = {update.args[0] for update in groups[-1]}
+        accesses = (n for n in Block(nodes=[node]).walk() if n.op in MEMORY_OPS) if pointers else ()
+        if any(may_alias(n.args[0], pointer) for n in accesses for pointer in pointers):
+            groups.append([])
+    return [group for group in groups if len(group) > 1]

@@ -10,7 +10,7 @@ from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.codegen.widths import storage_type
 from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, LoopInfo, Node, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.passes.costs import likely_trips, node_cost
+from tornado_py.jit.passes.costs import likely_most_trips, likely_trips, node_cost
 from tornado_py.jit.passes.interior import Interior
 from tornado_py.jit.passes.lanes import Lanes
 from tornado_py.jit.passes.neighbours import LARGEST_GROUP, channel_count, is_nearly_a_run
@@ -109,7 +109,8 @@ class _Estimate:
         elif chains and len(values) <= _LIGHT_BODY and bits > 16 and not diverges:
             registers = 4  # short dependent chains need more work in flight
         count = min(registers * self._target.vector_bits // bits, 64)
-        while count * bits > self._target.vector_bits and _is_wasteful(loop.most_trips, count):
+        trips = likely_most_trips(loop)
+        while count * bits > self._target.vector_bits and _is_wasteful(trips, count):
             count //= 2
         return count, bits
 
