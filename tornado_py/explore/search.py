@@ -67,7 +67,6 @@ def search(
         for (trial, point), result in zip(batch, run([point for _, point in batch]), strict=True):
             found[key_of(point)] = result
             _tell(study, trial, goals, result)
-        goals.require_known(list(found.values()))
     return list(found.values())
 
 
