@@ -265,7 +265,10 @@ def test_a_repeated_execution_follows_every_change(device, monkeypatch):
     assert_array_equal(values, expected)
 
 
-def test_a_repeated_execution_makes_no_python_call_per_task():
+def test_a_repeated_execution_makes_no_python_call_per_task(monkeypatch):
+    # On a slow machine every run would be long enough to learn from.
+    monkeypatch.setattr("tornado_py.runtime.replay.Watch.is_telling", lambda *_: False)
+
     def calls(tasks):
         schedule, profile = tp.TaskSchedule(), cProfile.Profile()
         for _ in range(tasks):
