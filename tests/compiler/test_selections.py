@@ -113,3 +113,18 @@ def test_breaking_out_of_ndindex_leaves_all_of_it():
 def test_what_is_refused_says_why(function, message):
     with pytest.raises(tp.CompileError, match=message):
         tp.task(function)(sample(9, 9), np.arange(9))
+
+
+def test_flat_can_be_read_but_not_written():
+    def weighted(a):
+        total = 0.0
+        for k, value in enumerate(a.T.flat):
+            total += k * value
+        return total + a.flat[-2]
+
+    def clear(a):
+        a.flat[3] = 0
+
+    check(weighted, "cpu", sample(5, 7, dtype="f8"))
+    with pytest.raises(tp.CompileError, match="cannot share changes"):
+        tp.task(clear)(sample(5, 7))

@@ -163,6 +163,8 @@ class Expressions:
 
     def select(self, array: Object, key: ast.expr) -> Part:
         ctx = self.ctx
+        if isinstance(array, Tuple) and array.cls is list:
+            ctx.fail("lists cannot be changed. Use a NumPy array, such as np.zeros(3)")
         if not isinstance(array, Array):
             ctx.fail(f"{describe(array)} cannot be indexed like this. Use an array")
         view, parts, chosen = in_memory(ctx, array), self.key(key), None

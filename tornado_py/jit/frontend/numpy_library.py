@@ -312,6 +312,8 @@ def array_attribute(ctx: Context, obj: Array | Scalar, name: str) -> Object:
         return Callee(
             lambda: integer(ctx.b.cast(apply_ufunc(ctx, np.bitwise_count, obj).value, I64))
         )
+    if name == "flat" and isinstance(obj, Array):
+        return reshaping.ravel(ctx, obj)
     if name == "T":
         return _transpose(ctx, obj)
     if name not in _METHODS:
