@@ -266,7 +266,8 @@ def test_a_repeated_execution_follows_every_change(device, monkeypatch):
 
 
 def test_a_repeated_execution_makes_no_python_call_per_task(monkeypatch):
-    # On a slow machine every run would be long enough to learn from.
+    # Learning from a run and reviewing the plan would otherwise depend on the machine's speed.
+    monkeypatch.setattr("tornado_py.runtime.batch._REVIEW_SECONDS", 0)
     monkeypatch.setattr("tornado_py.runtime.replay.Watch.is_telling", lambda *_: False)
 
     def calls(tasks):
@@ -280,7 +281,7 @@ def test_a_repeated_execution_makes_no_python_call_per_task(monkeypatch):
             profile.clear()
         return min(counts)
 
-    assert calls(40) - calls(2) < 38  # a review of the plan, when one is due, adds a few
+    assert calls(20) == calls(2)
 
 
 def test_variants_replace_the_task_on_their_kind_of_device(opencl):
