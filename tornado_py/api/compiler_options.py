@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
+from tornado_py.jit.program import Options
 from tornado_py.runtime import context
 from tornado_py.runtime.definitions import Definition, forced_options
 
@@ -21,10 +22,9 @@ def compiler_options(
 
     Tasks keep their own values of the others, whatever an enclosing block has set.
     """
-    if precision not in (None, "exact", "single"):
-        raise ValueError(f'precision must be "exact" or "single", not {precision!r}')
     given = {"fastmath": fastmath, "boundscheck": boundscheck, "precision": precision}
-    forced = {name: value for name, value in given.items() if value is not None}
+    forced: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    Options(**forced)  # refuses a bad value now, not at the first call
     if not (forced or forced_options):
         yield
         return

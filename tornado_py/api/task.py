@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast, overload
 
 from tornado_py.core.errors import DeviceError, unknown_name
 from tornado_py.core.graph import Choices
-from tornado_py.core.hardware import CPU
+from tornado_py.core.hardware import CPU, KINDS
 from tornado_py.core.plan import Placement, as_choices
 from tornado_py.devices.device import Device, ForeignSource
 from tornado_py.devices.executable import Executable
@@ -138,13 +138,13 @@ class Task(Generic[Params, Result]):
         It takes a Python function, a `host` task, or OpenCL C text. For text, `global_size` gives
         the grid from the call's arguments; the default is the first output's shape, reversed.
         """
-        definition, kinds = self._definition, (CPU, "opencl", "gpu", "dsp", "fpga", "fft")
+        definition = self._definition
         if not isinstance(definition, CompiledDefinition):
             raise TypeError(
                 "a host task cannot have variants; make it a variant of a compiled task"
             )
-        if kind.partition(":")[0] not in kinds:
-            raise unknown_name("kind of device", kind, kinds)
+        if kind.partition(":")[0] not in KINDS:
+            raise unknown_name("kind of device", kind, KINDS)
 
         def register(implementation: Variant) -> Variant:
             variant: Definition | ForeignSource
@@ -236,16 +236,13 @@ def task(
             "fastmath, boundscheck, precision and fallback. Numba's signatures, parallel, nogil "
             "and cache are not needed"
         )
-    if precision not in ("exact", "single"):
-        raise ValueError(f'precision must be "exact" or "single", not {precision!r}')
+    options = Options(bool(fastmath), bool(boundscheck), precision)
     if fallback not in (None, "numba"):
         raise ValueError(f'fallback must be None or "numba", not {fallback!r}')
     pinned = () if device is None else as_choices(device)
 
     def decorate(function: Any) -> Task[..., Any]:
-        definition = _define(
-            function, Options(bool(fastmath), bool(boundscheck), precision), fallback
-        )
+        definition = _define(function, options, fallback)
         return Task(definition.kernel.function, definition, pinned)
 
     return decorate if function is None else decorate(function)

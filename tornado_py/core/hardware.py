@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tornado_py.core.graph import HOST, Work
 
 CPU = "cpu"
+KINDS = CPU, "opencl", "gpu", "dsp", "fpga", "fft"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tornado_py.core.errors import DeviceError, unknown_name
-from tornado_py.core.hardware import CPU, DeviceInfo, Overheads
+from tornado_py.core.hardware import CPU, KINDS, DeviceInfo, Overheads
 from tornado_py.core.power import Conditions, PowerModel
 from tornado_py.devices.cpu.device import find_cpus
 from tornado_py.devices.device import Device
@@ -201,7 +201,7 @@ class Platform:
         if id in known:
             return known[id]
         kind, error = str(id).partition(":")[0], unknown_name("device", id, shown)
-        if self.is_simulated or kind not in ("opencl", "gpu", CPU, "fpga", "dsp", "fft"):
+        if self.is_simulated or kind not in KINDS:
             raise error
         if kind == "opencl" and not others:
             raise DeviceError(f"`{id}` needs an OpenCL device, and none was found. {OPENCL_ADVICE}")

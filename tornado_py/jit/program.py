@@ -23,6 +23,10 @@ class Options:
     boundscheck: bool = True
     precision: str = "exact"
 
+    def __post_init__(self) -> None:
+        if self.precision not in ("exact", "single"):
+            raise ValueError(f'precision must be "exact" or "single", not {self.precision!r}')
+
 
 @dataclass(frozen=True, eq=False)
 class ScalarSlot:

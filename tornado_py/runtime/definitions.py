@@ -136,7 +136,8 @@ class CompiledDefinition(Definition):
         if not forced_options:
             return self.kernel
         options = replace(self.kernel.options, **forced_options[-1])
-        return self._kernels.setdefault(options, Kernel(self.kernel.function, options))
+        known = self._kernels.get(options)
+        return known or self._kernels.setdefault(options, Kernel(self.kernel.function, options))
 
     @cached_property
     def _numba(self) -> Callable[..., Any]:

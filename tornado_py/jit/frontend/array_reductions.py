@@ -8,12 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from tornado_py.jit.builder import Scope
 from tornado_py.jit.frontend import views
 from tornado_py.jit.frontend.arithmetic import RULES, apply_ufunc
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import as_integer
-from tornado_py.jit.frontend.elementwise import Position, accumulate, apply, as_array, copy
+from tornado_py.jit.frontend.elementwise import (
+    Position,
+    accumulate,
+    apply,
+    as_array,
+    copy,
+    filled,
+    result_type,
+)
 from tornado_py.jit.frontend.objects import NONE, Array, Lazy, Object, Scalar, integer
 from tornado_py.jit.ir import ONE, ZERO, Value, constant
 from tornado_py.jit.types import BOOL, F64, I64, U64, Type
@@ -96,10 +103,7 @@ def _along(reduction: _Reduction, ctx: Context, a: Object, axis: Object = NONE) 
     shape = array.shape[:number] + array.shape[number + 1 :]
     if not shape:
         return entry(())
-    trial = Scope(ctx.b.scope)
-    with ctx.b.inside(trial):  # a block that is thrown away, just to learn the type
-        example = Scalar(Value(array.type, trial.block))
-        type = reduction(ctx, Lazy((ONE,), array.type, lambda _: example)).type
+    type = result_type(ctx, lambda x: reduction(ctx, filled((ONE,), x.value)), array)
     return copy(ctx, Lazy(shape, type, entry))
 
 

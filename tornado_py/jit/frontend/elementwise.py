@@ -146,13 +146,17 @@ def apply(ctx: Context, function: Callable[..., Scalar], *operands: Object) -> S
 
     if not shape:
         return element(())
+    return Lazy(shape, result_type(ctx, function, *items), element, tuple(sources), ctx.tick())
+
+
+def result_type(ctx: Context, function: Callable[..., Scalar], *items: Scalar | Array) -> Type:
+    """Of a function of these scalars and of elements of these arrays."""
     trial = Scope(ctx.b.scope)
-    with ctx.b.inside(trial):  # a block that is thrown away, just to learn the type
+    with ctx.b.inside(trial):  # a block that is thrown away
         examples = (
             o if isinstance(o, Scalar) else Scalar(Value(o.type, trial.block)) for o in items
         )
-        type = function(*examples).type
-    return Lazy(shape, type, element, tuple(sources), ctx.tick())
+        return function(*examples).type
 
 
 def filled(shape: Shape, value: Value) -> Lazy:
