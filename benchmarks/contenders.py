@@ -20,6 +20,11 @@ from numba import prange
 kernel = numba.njit(parallel=True, fastmath=True, error_model="numpy")
 helper = numba.njit(fastmath=True, error_model="numpy", inline="always")
 """
+_NUMBA_CUDA = """
+from numba import cuda
+kernel = cuda.jit(fastmath=True)
+helper = cuda.jit(fastmath=True, device=True)
+"""
 _TAICHI = """
 import taichi as ti
 from taichi import f32, i32, u8, u64, math, kernel, func as helper
@@ -79,15 +84,52 @@ def _is_prange(node):
     return isinstance(node, ast.For) and getattr(node.iter.func, "id", "") == "prange"
 
 
-def with_taichi(module, name, args, collapse, lazy=False):
-    """Taichi parallelises outermost loops alone, so `collapse` joins nested ones into one."""
-    tree = _source(module, lazy)
+def _only(tree, name):
+    """Drops the other kernels, and gives this one."""
     function = next(f for f in _functions(tree) if f.name == name)
     tree.body = [
         n
         for n in tree.body
         if n is function or not isinstance(n, ast.FunctionDef) or n.name.startswith("_")
     ]
+    return function
+
+
+def _nest(loop):
+    nest = [loop] if _is_prange(loop) else []
+    while nest and len(nest[-1].body) == 1 and _is_prange(nest[-1].body[0]):
+        nest.append(nest[-1].body[0])
+    return nest
+
+
+def with_numba_cuda(module, name, args):
+    """A thread for each iteration of the nest that ends the function, and how many those are.
+
+    Reductions and scatters would need another algorithm, so they give None.
+    """
+    tree = _parse(module)
+    function = _only(tree, name)
+    *setup, loop = function.body
+    if not (nest := _nest(loop)):
+        return None, ()
+    scope = dict(zip((parameter.arg for parameter in function.args.args), args, strict=True))
+    exec(ast.unparse(setup), {}, scope)
+    extents, body = [], nest[-1].body
+    for axis, level in zip("xyz", reversed(nest), strict=False):
+        start, stop = ["0", *map(ast.unparse, level.iter.args)][-2:]
+        extents.append(eval(f"{stop} - {start}", {}, scope))
+        place = f"cuda.blockIdx.{axis} * cuda.blockDim.{axis} + cuda.threadIdx.{axis}"
+        counter = level.target.id
+        head = ast.parse(f"{counter} = {start} + {place}\nif {counter} < {stop}: pass").body
+        head[-1].body, body = body, head
+    function.body = [*setup, *body]
+    return getattr(_load(tree, _NUMBA_CUDA), name), extents
+
+
+def with_taichi(module, name, args, collapse, lazy=False):
+    """Taichi parallelises outermost loops alone, so `collapse` joins nested ones into one."""
+    tree = _source(module, lazy)
+    function = _only(tree, name)
     for parameter, arg in zip(function.args.args, args, strict=True):
         scalar = "int" if isinstance(arg, int) else "float"
         parameter.annotation = ast.parse(
@@ -97,10 +139,8 @@ def with_taichi(module, name, args, collapse, lazy=False):
         if isinstance(loop, ast.For) and not _is_prange(loop):
             serial = ast.parse("ti.loop_config(serialize=True)").body[0]
             function.body.insert(function.body.index(loop), serial)
-        nest = [loop] if _is_prange(loop) else []
-        while collapse and nest and len(nest[-1].body) == 1 and _is_prange(nest[-1].body[0]):
-            nest.append(nest[-1].body[0])
-        if len(nest) > 1:
+        nest = _nest(loop)
+        if collapse and len(nest) > 1:
             spans = (", ".join(map(ast.unparse, level.iter.args)) for level in nest)
             loop.iter = ast.parse(
                 f"ti.ndrange({', '.join(f'({span})' for span in spans)})", mode="eval"

@@ -6,12 +6,12 @@ import time
 _SETTLE = 0.03  # seconds for the previous contender's threads to stop spinning
 
 
-def best_times(actions, rounds=5, burst=0.02, prepare=lambda name: None):
+def best_times(actions, rounds=5, burst=0.02, prepare=lambda name: None, settle=_SETTLE):
     """The shortest time of one call for each action, over bursts that take turns."""
     best = dict.fromkeys(actions, math.inf)
     for _ in range(rounds):
         for name, action in actions.items():
-            time.sleep(_SETTLE)
+            time.sleep(settle)
             prepare(name)
             action()
             calls = 1 if best[name] == math.inf else max(1, min(int(2e-4 / best[name]), 1000))

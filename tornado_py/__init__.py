@@ -1,4 +1,4 @@
-"""A managed heterogeneous runtime for Python: plain functions on SIMD cores and OpenCL devices."""
+"""A managed heterogeneous runtime for Python: plain functions on SIMD cores and GPUs."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ class Redrawn(tp.Policy):
         self.seen |= {(name.partition("#")[0], d) for name, (d,) in report.placement.items()}
 
 
-def test_tracking_is_as_accurate_with_devices_redrawn_each_frame(opencl):
+def test_tracking_is_as_accurate_with_devices_redrawn_each_frame(offloaded):
     room = synthetic_room(12, CAMERA, SHAPE)
 
     def ate(policy):
@@ -30,7 +30,7 @@ def test_tracking_is_as_accurate_with_devices_redrawn_each_frame(opencl):
             assert all(result.tracked for result in tracking.steps())
         return compare(tracking.trajectory, room.ground_truth).ate_rmse
 
-    policy = Redrawn(["cpu", opencl])
+    policy = Redrawn(["cpu", offloaded])
     assert ate(policy) == pytest.approx(ate(tp.Fixed("cpu")), abs=1e-4)
     assert len(policy.seen) == 2 * len({name for name, _ in policy.seen})
 

@@ -265,7 +265,7 @@ def test_text_from_users_never_becomes_code(device):
     assert error.args == ('"); } /* %0 {0} \\',)
 
 
-def test_a_deferred_call_keeps_the_globals_that_it_was_made_with(opencl):
+def test_a_deferred_call_keeps_the_globals_that_it_was_made_with(offloaded):
     amount = 1
 
     @tp.task
@@ -273,7 +273,7 @@ def test_a_deferred_call_keeps_the_globals_that_it_was_made_with(opencl):
         for i in tp.prange(len(a)):
             a[i] += amount
 
-    @tp.schedule(policy=tp.Fixed({"add": opencl, "add#2": "cpu"}))
+    @tp.schedule(policy=tp.Fixed({"add": offloaded, "add#2": "cpu"}))
     def twice(a):
         nonlocal amount
         for amount in (1, 10):  # noqa: B007

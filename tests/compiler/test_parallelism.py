@@ -298,7 +298,7 @@ def test_histograms_of_any_size(device, bins):
 
 @pytest.mark.parametrize("limit", [1, 24])
 def test_work_groups_stay_within_a_kernel_s_own_limit(opencl, monkeypatch, limit):
-    from tornado_py.devices.opencl.driver import Driver
+    from tornado_py.devices.opencl.driver import OpenCLDriver as Driver
 
     def double_and_sum(a):
         total = 0
@@ -311,9 +311,9 @@ def test_work_groups_stay_within_a_kernel_s_own_limit(opencl, monkeypatch, limit
 
     groups, launch = [], Driver.launch
 
-    def recording(self, kernel, arguments, grid, group):
-        groups.append(math.prod(group))
-        launch(self, kernel, arguments, grid, group)
+    def recording(self, kernel, buffers, words, shape):
+        groups.append(math.prod(shape.group))
+        launch(self, kernel, buffers, words, shape)
 
     monkeypatch.setattr(Driver, "group_limit", lambda self, kernel: limit)
     monkeypatch.setattr(Driver, "launch", recording)

@@ -15,8 +15,8 @@ def runtime():
 
 
 @pytest.fixture
-def accelerator(opencl, runtime):
-    return runtime.platform.device(opencl)
+def accelerator(offloaded, runtime):
+    return runtime.platform.device(offloaded)
 
 
 @pytest.fixture

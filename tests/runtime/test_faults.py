@@ -13,16 +13,16 @@ import tornado_py as tp
 
 @pytest.mark.parametrize("action", ["compile", "allocate", "receive", "launch", "finish"])
 def test_a_failed_device_is_set_aside_and_reported(accelerator, runtime, monkeypatch, action):
-    device = twin(accelerator, "opencl") if action == "compile" else accelerator
+    device = twin(accelerator, accelerator.id) if action == "compile" else accelerator
     platform = tp.Platform([runtime.platform.cpu], [device])
     break_driver(monkeypatch, device, action)
     a, b, c = numbers(), tp.Array(numbers(1)), numbers(2)
-    schedule = two_steps(a, b, c).warmup(tp.Fixed("opencl"), platform)
+    schedule = two_steps(a, b, c).warmup(tp.Fixed(accelerator.id), platform)
     with pytest.warns(tp.TornadoWarning, match=f"could not {action}") as told:
-        report = schedule.execute(tp.Fixed("opencl"), platform)
+        report = schedule.execute(tp.Fixed(accelerator.id), platform)
     assert len(told) == 1
     assert report.placement == {"t0": ("cpu",), "t1": ("cpu",)}
-    assert f"device `opencl` failed: could not {action}" in report.faults[0]
+    assert f"device `{accelerator.id}` failed: could not {action}" in report.faults[0]
     assert [info.id for info in platform.devices] == ["cpu"]
     assert_array_equal(c, mixed(mixed(a, numbers(1), 1), numbers(2), 2))
 
@@ -31,7 +31,7 @@ def test_a_failed_device_is_set_aside_and_reported(accelerator, runtime, monkeyp
 @pytest.mark.parametrize("action", ["finish", "return"])
 def test_losing_the_only_copy_is_an_error_until_it_is_replaced(accelerator, monkeypatch, action):
     b = tp.Array(numbers())
-    schedule = tp.TaskSchedule().task(mix, numbers(), b, 1, device="opencl")
+    schedule = tp.TaskSchedule().task(mix, numbers(), b, 1, device=accelerator.id)
     schedule.execute()
     break_driver(monkeypatch, accelerator, action)
     for use in (lambda: (schedule.execute(), b.numpy()), b.numpy, lambda: mix(numbers(), b, 1)):
@@ -47,15 +47,15 @@ def test_a_lone_pinned_call_does_not_move_and_a_host_task_is_not_repeated(accele
 
     def inner():
         calls.append(1)
-        mix.on("opencl")(numbers(), numbers(), 1)
+        mix.on(accelerator.id)(numbers(), numbers(), 1)
 
     with pytest.raises(tp.DeviceError, match="could not launch"):
         tp.TaskSchedule().task(tp.host(inner)).execute()
     assert calls == [1]
 
 
-def test_float64_stays_off_a_device_without_it(accelerator, runtime):
-    device = twin(accelerator, "opencl")
+def test_float64_stays_off_a_device_without_it(opencl, runtime):
+    device = twin(runtime.platform.device(opencl), opencl)
     device.extensions.discard("cl_khr_fp64")
     src, dst = np.full(8, 0.1), np.zeros(8)
     with tp.Runtime(tp.Platform([runtime.platform.cpu], [device])):
@@ -75,7 +75,8 @@ def test_small_schedules_load_no_driver_and_none_is_needed(tmp_path):
             schedule = two_steps(numbers(), numbers(), numbers())
             for _ in range(50):
                 schedule.execute(policy)
-        print("pyopencl" in sys.modules)
+        print("pyopencl" in sys.modules or "cuda.bindings" in sys.modules)
+        sys.modules["cuda.bindings"] = None
         try:
             import pyopencl
             def none():
@@ -83,29 +84,36 @@ def test_small_schedules_load_no_driver_and_none_is_needed(tmp_path):
             pyopencl.get_platforms = none
         except ImportError:
             pass
-        try:
-            mix.on("opencl")(numbers(), numbers(), 1)
-        except tp.DeviceError as error:
-            print(error)
+        for kind in ("opencl", "cuda"):
+            try:
+                mix.on(kind)(numbers(), numbers(), 1)
+            except tp.DeviceError as error:
+                print(error)
         print({device.kind for device in tp.Platform.detect().devices})
         """,
     )
-    loaded, advice, kinds = printed.splitlines()
+    loaded, for_opencl, for_cuda, kinds = printed.splitlines()
     assert (loaded, kinds) == ("False", "{'cpu'}")
-    assert "pip install" in advice
+    assert 'pip install "pyopencl' in for_opencl
+    assert 'pip install "tornado-py[cuda]"' in for_cuda
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child_has_the_data_and_runs_on_the_cpu(opencl, tmp_path):
+def test_a_forked_child_has_the_data_and_runs_on_the_cpu(offloaded, tmp_path):
     printed = run_script(
         tmp_path,
-        """
+        f"""
         import os
         from workloads import *
         a, b, c = (tp.Array(numbers()) for _ in range(3))
-        schedule, policy = two_steps(a, b, c), tp.Fixed({"t0": "opencl"})
+        schedule, policy = two_steps(a, b, c), tp.Fixed(dict(t0="{offloaded}"))
+        large = tp.zeros(2**16, np.int64)
+        for _ in range(5):  # which gets it pinned
+            large[...] = 1
+            mix.on("{offloaded}")(large, large, 0)
         schedule.submit(policy)
         if os.fork() == 0:
+            assert set(large.numpy()) == set([4])
             report = schedule.submit(policy).result()
             print(report.placement["t0"], b.numpy().tolist(), flush=True)
             os._exit(0)
@@ -114,7 +122,7 @@ def test_a_forked_child_has_the_data_and_runs_on_the_cpu(opencl, tmp_path):
         """,
     )
     expected = mixed(numbers(), numbers(), 1, 1).tolist()
-    assert printed.splitlines() == [f"('cpu',) {expected}", f"('opencl',) {expected}"]
+    assert printed.splitlines() == [f"('cpu',) {expected}", f"('{offloaded}',) {expected}"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

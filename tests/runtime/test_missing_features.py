@@ -24,7 +24,7 @@ pathlib.Path.read_text = hidden(pathlib.Path.read_text, absent)
     # The standard library decides by the platform, so it is loaded first.
     "fork": "import concurrent.futures.thread, logging, os, random, threading\n"
     "for name in ('fork', 'register_at_fork'):\n    vars(os).pop(name, None)",
-    "pyopencl": "import sys\nsys.modules['pyopencl'] = None",
+    "drivers": "import sys\nsys.modules['pyopencl'] = sys.modules['cuda.bindings'] = None",
 }
 PROGRAM = """
 import numpy as np

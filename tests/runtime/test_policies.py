@@ -15,6 +15,7 @@ from tornado_py.core.graph import HOST, Buffer, Graph, Node, Work
 from tornado_py.core.hardware import DeviceInfo, Speeds
 from tornado_py.core.plan import State
 from tornado_py.core.report import Event
+from tornado_py.devices.accelerator.backlog import Backlog
 from tornado_py.devices.memory import Journal
 from tornado_py.runtime import threads
 from tornado_py.runtime.cost_table import CostTable
@@ -97,7 +98,7 @@ def test_a_long_task_is_split_and_a_small_gain_moves_nothing():
     assert plan([node(0)], [0], times, {"0": (tp.Choice("cpu"),)})["0"][0].device == "cpu"
 
 
-def test_tasks_leave_a_slowed_device_without_flapping_and_come_back(accelerator, monkeypatch):
+def test_tasks_leave_a_slowed_device_without_flapping_and_come_back(opencl, runtime, monkeypatch):
     seconds, rng = {"cpu": 0.010, "opencl": 0.015}, random.Random(0)
 
     @contextmanager
@@ -106,10 +107,20 @@ def test_tasks_leave_a_slowed_device_without_flapping_and_come_back(accelerator,
         length = seconds[device] * rng.uniform(1, 1.2) * (kind == "task")
         journal.events.append(Event(kind, journal.task, device, 0, length, size, detail))
 
+    def scripted_queue(backlog, entries):
+        for entry in entries:
+            with scripted(entry.journal, "task", opencl):
+                pass
+
     monkeypatch.setattr(Journal, "timing", scripted)
+    monkeypatch.setattr(Backlog, "_note_events", scripted_queue)
     values, calls = tp.Array(numbers()), []
 
-    @tp.schedule
+    platform = tp.Platform([runtime.platform.cpu], [runtime.platform.device(opencl)])
+    platform.default_runtime = tp.Runtime(platform)
+    platform.default_runtime.costs = CostTable()
+
+    @tp.schedule(platform=platform)
     def frame():
         calls.append(total(values))
 
@@ -129,7 +140,7 @@ def test_tasks_leave_a_slowed_device_without_flapping_and_come_back(accelerator,
 
 
 def test_latency_starts_on_what_is_ready_and_compiles_the_rest_meanwhile(accelerator, runtime):
-    device = twin(accelerator, "opencl")
+    device = twin(accelerator, accelerator.id)
     job = total._definition.bind((numbers(),), {})
     total.warmup(numbers())
     schedule = tp.TaskSchedule().task(total, numbers())
@@ -141,7 +152,7 @@ def test_latency_starts_on_what_is_ready_and_compiles_the_rest_meanwhile(acceler
         first = schedule.execute()
         threads.queue("compiler").submit(lambda: None).result()
         second = schedule.execute()
-    assert (first.placement["total"], second.placement["total"]) == (("cpu",), ("opencl",))
+    assert (first.placement["total"], second.placement["total"]) == (("cpu",), (device.id,))
     assert "compile" not in [event.kind for event in (*first.events, *second.events)]
 
 

@@ -60,8 +60,11 @@ def random_calls(rng):
 
 @pytest.fixture(scope="module")
 def accelerators(opencl):
-    first = tp.Platform.detect().device(opencl)
-    return [first, twin(first, "opencl:1")]
+    """The second is a CUDA device under another name, where there is one."""
+    platform = tp.Platform.detect()
+    has_cuda = any(device.id == "cuda" for device in platform.devices)
+    second = platform.device("cuda" if has_cuda else opencl)
+    return [platform.device(opencl), twin(second, "opencl:1")]
 
 
 @pytest.mark.parametrize("seed", range(120))

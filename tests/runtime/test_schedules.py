@@ -89,21 +89,21 @@ def test_an_array_is_a_copy_with_views_and_snapshots(device):
     assert_array_equal(pickle.loads(pickle.dumps(array)), array)
 
 
-def test_only_what_is_stale_moves(opencl):
+def test_only_what_is_stale_moves(offloaded):
     a, b, c = (tp.Array(numbers(k)) for k in range(3))
-    schedule, there = two_steps(a, b, c), tp.Fixed(opencl)
+    schedule, there = two_steps(a, b, c), tp.Fixed(offloaded)
     assert [schedule.execute(there).bytes_moved for _ in range(3)] == [3 * a.nbytes, 0, 0]
     c.numpy()
     assert schedule.execute(there).bytes_moved == 0
     a[3] = 5
     assert schedule.execute(there).bytes_moved == a.nbytes
-    across = tp.Fixed({"t0": opencl, "t1": "cpu"})
+    across = tp.Fixed({"t0": offloaded, "t1": "cpu"})
     assert [schedule.execute(across).bytes_moved for _ in range(2)] == [2 * a.nbytes, a.nbytes]
 
 
-def test_an_ndarray_between_two_tasks_crosses_once_each_way(opencl):
+def test_an_ndarray_between_two_tasks_crosses_once_each_way(offloaded):
     a, b, c = numbers(), numbers(1), numbers(2)
-    assert two_steps(a, b, c).execute(tp.Fixed(opencl)).bytes_moved == 5 * a.nbytes
+    assert two_steps(a, b, c).execute(tp.Fixed(offloaded)).bytes_moved == 5 * a.nbytes
     assert_array_equal(c, mixed(mixed(a, numbers(1), 1), numbers(2), 2))
 
 
@@ -141,21 +141,21 @@ def test_independent_tasks_and_transfers_run_at_the_same_time(accelerator, monke
     monkeypatch.setitem(
         vars(accelerator.driver), "upload", lambda *args: (meeting.wait(), upload(*args))
     )
-    schedule = tp.TaskSchedule().task(total, numbers(), device="opencl")
+    schedule = tp.TaskSchedule().task(total, numbers(), device=accelerator.id)
     schedule.task(tp.host(lambda: meeting.wait() >= 0, writes=()), name="met")
     assert schedule.execute().values == {"total": numbers().sum(), "met": True}
 
 
 @pytest.mark.parametrize("hide", [lambda a: ([a],), lambda a: ()], ids=["list", "closure"])
-def test_a_host_task_sees_arrays_that_the_runtime_cannot(opencl, hide):
+def test_a_host_task_sees_arrays_that_the_runtime_cannot(offloaded, hide):
     a, b, c = numbers(), numbers(1), numbers(2)
 
     def double(*_):
         b[...] *= 2
 
-    schedule = tp.TaskSchedule().task(mix, a, b, 1, device=opencl)
+    schedule = tp.TaskSchedule().task(mix, a, b, 1, device=offloaded)
     schedule.task(tp.host(double, writes=() if hide(b) else None), *hide(b))
-    schedule.task(mix, b, c, 2, device=opencl).execute()
+    schedule.task(mix, b, c, 2, device=offloaded).execute()
     assert_array_equal(c, mixed(2 * mixed(a, numbers(1), 1), numbers(2), 2))
 
 
@@ -167,10 +167,10 @@ def test_a_call_waits_for_the_submitted_run_that_owns_its_array():
     assert total(values) == mixed(numbers(), numbers(), 1).sum()
 
 
-def test_many_executions_leave_buffers_objects_and_threads_flat(opencl, runtime, monkeypatch):
+def test_many_executions_leave_buffers_objects_and_threads_flat(offloaded, runtime, monkeypatch):
     monkeypatch.setattr("tornado_py.runtime.runtime.KEPT_EVENTS", 50)
     schedule = two_steps(numbers(), tp.Array(numbers()), tp.Array(numbers()))
-    policies = [tp.Fixed({"t0": opencl}), tp.Fixed("cpu")]
+    policies = [tp.Fixed({"t0": offloaded}), tp.Fixed("cpu")]
 
     def footprint(executions):
         for k in range(executions):
@@ -200,7 +200,7 @@ def test_submit_returns_at_once_and_keeps_the_order(device):
     assert isinstance(failed.exception(), IndexError)
 
 
-def test_threads_share_a_runtime_a_schedule_and_the_views_of_one_array(opencl, runtime):
+def test_threads_share_a_runtime_a_schedule_and_the_views_of_one_array(offloaded, runtime):
     shared, source, rounds = tp.zeros((4, SIZE), np.int64), tp.Array(numbers()), 25
 
     @tp.schedule
@@ -209,7 +209,7 @@ def test_threads_share_a_runtime_a_schedule_and_the_views_of_one_array(opencl, r
 
     def work(k):
         for _ in range(rounds):
-            step(shared[k], ["cpu", opencl][k % 2])
+            step(shared[k], ["cpu", offloaded][k % 2])
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
@@ -231,13 +231,13 @@ def test_a_deferred_error_names_its_call_and_earlier_calls_complete(device):
     assert_array_equal(before, mixed(numbers(), numbers(), 1, 1))
 
 
-def test_a_body_goes_on_after_catching_the_error_of_a_split(opencl):
+def test_a_body_goes_on_after_catching_the_error_of_a_split(offloaded):
     a, b = tp.Array(numbers()), tp.Array(numbers())
 
     @tp.schedule
     def frame():
         with pytest.raises(IndexError):
-            mix.on(["cpu", opencl])(numbers(size=SIZE - 1), numbers(), 1)
+            mix.on(["cpu", offloaded])(numbers(size=SIZE - 1), numbers(), 1)
         mix(a, b, 1)
 
     frame()
@@ -312,5 +312,5 @@ def test_variants_replace_the_task_on_their_kind_of_device(opencl):
 
     schedule.execute(cpu)
     assert set(out.numpy()) == {6}
-    with pytest.raises(tp.DeviceError, match="Choose from: cpu, opencl"):
+    with pytest.raises(tp.DeviceError, match=r"Choose from: cpu, .*opencl"):
         fill.variant("opncl")

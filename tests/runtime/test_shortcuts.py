@@ -49,26 +49,26 @@ def test_alternating_kinds_of_arguments_keep_their_own_code():
         assert result.dtype == dtype and result.tolist() == [0, 2, 4]
 
 
-def test_a_repeated_call_sees_what_a_device_wrote(opencl):
+def test_a_repeated_call_sees_what_a_device_wrote(offloaded):
     a, b, expected = tp.Array(np.ones(8)), tp.zeros(8), 1.0
     body = tp.schedule(policy=tp.Fixed("cpu"))(lambda: shift(a, b, 0.0))
     listed = tp.TaskSchedule("listed").task(shift, a, b, 0.0, device="cpu")
     for run in [body, listed.execute, lambda: shift(a, b, 0.0)]:
         for frame in range(STEADY):
             if frame % 4 == 3:
-                amplify.on(opencl)(a)
+                amplify.on(offloaded)(a)
                 expected *= 2
             run()
             assert b.numpy().tolist() == [expected] * 8
 
 
-def test_a_device_sees_what_a_repeated_call_wrote(opencl):
+def test_a_device_sees_what_a_repeated_call_wrote(offloaded):
     a, b = tp.Array(np.ones(8)), tp.zeros(8)
     body = tp.schedule(policy=tp.Fixed("cpu"))(lambda: amplify(a))
     for frame in range(1, STEADY + 1):
         body()
         if frame % 4 == 0:
-            shift.on(opencl)(a, b, 0.0)
+            shift.on(offloaded)(a, b, 0.0)
             assert b[0] == 2**frame
 
 

@@ -52,16 +52,17 @@ def two_steps(a, b, c, name="pipeline"):
 
 def break_driver(monkeypatch, device, action, after=0):
     """Makes every driver call of one sort fail, once `after` of them have succeeded."""
-    doing, left = device.driver.doing, [after]
+    call, left = device.driver.call, [after]
 
-    def failing(what):
+    def failing(what, *args, **options):
         if what.startswith(action):
             left[0] -= 1
             if left[0] < 0:
                 raise DeviceFaultError(device.id, f"could not {what}")
-        return doing(what)
+        return call(what, *args, **options)
 
-    monkeypatch.setitem(vars(device.driver), "doing", failing)
+    monkeypatch.setitem(vars(device.driver), "call", failing)
+    monkeypatch.setattr(device.driver, "_spares", [])
 
 
 def twin(device, id):

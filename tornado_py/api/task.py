@@ -79,6 +79,8 @@ class Task(Generic[Params, Result]):
                 if (result := shortcut.run(arguments)) is not NotImplemented:
                     return result
         job, platform = definition.bind(args, kwargs), this_machine()
+        if job.arguments.home:
+            return run_task(self._history, Entry(definition, args, kwargs, self._pinned))
         wait_for_submitted(job.uses)
         if isinstance(job, CompiledJob):
             self._remember(Shortcut(job, platform))
@@ -126,7 +128,7 @@ class Task(Generic[Params, Result]):
         )
 
     def source(self, device: str, *args: Params.args, **kwargs: Params.kwargs) -> str:
-        """The code that is generated for a device: LLVM for a CPU, or OpenCL C."""
+        """The code that is generated for a device: LLVM for a CPU, OpenCL C or CUDA C++."""
         job = self._definition.bind(args, kwargs)
         return inspection.source(self.__name__, job, current_runtime().platform.device(device))
 

@@ -14,7 +14,7 @@ from tornado_py.cli.plan import plan
 from tornado_py.cli.slam import slam
 
 app = typer.Typer(
-    help="Run plain Python kernels on SIMD cores and OpenCL devices.",
+    help="Run plain Python kernels on SIMD cores and GPUs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -14,7 +14,7 @@ def devices(
     as_json: AsJson = False,
 ) -> None:
     """List the devices that tasks can run on."""
-    from tornado_py.devices.platform import OPENCL_ADVICE, Platform
+    from tornado_py.devices.platform import CUDA_ADVICE, OPENCL_ADVICE, Platform
 
     with plain_errors(as_json):
         chosen = Platform.load(platform) if platform else Platform.detect()
@@ -28,8 +28,8 @@ def devices(
     ]
     advice = (
         None
-        if platform or any(d.kind == "opencl" for d in found)
-        else f"No OpenCL device was found. {OPENCL_ADVICE}"
+        if platform or any(d.kind != "cpu" for d in found)
+        else f"No OpenCL device was found. {OPENCL_ADVICE} Nor was a CUDA device. {CUDA_ADVICE}"
     )
     show(
         as_json,

@@ -12,7 +12,7 @@ from tornado_py.cli.output import plain_errors
 if TYPE_CHECKING:
     from tornado_py.explore import Configuration
 
-DeviceOption = Annotated[str | None, typer.Option(help="Run every task here: cpu, opencl.")]
+DeviceOption = Annotated[str | None, typer.Option(help="Run every task here: cpu, opencl, cuda.")]
 PlatformOption = Annotated[
     str | None, typer.Option(metavar="NAME|FILE", help="Simulate a board, such as odroid-xu3.")
 ]

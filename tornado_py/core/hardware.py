@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tornado_py.core.graph import HOST, Work
 
 CPU = "cpu"
-KINDS = CPU, "opencl", "gpu", "dsp", "fpga", "fft"
+KINDS = CPU, "opencl", "cuda", "gpu", "dsp", "fpga", "fft"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Overheads:
 @dataclass(frozen=True)
 class DeviceInfo:
     id: str
-    kind: str  # cpu or opencl
+    kind: str  # one of KINDS
     name: str
     cores: int
     speeds: Speeds

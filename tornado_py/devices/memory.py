@@ -22,7 +22,10 @@ from tornado_py.devices.ledger import Draw
 from tornado_py.jit.program import NDArray
 
 _ALIGNMENT = 8
+_WORTH_PINNING = 2**18  # bytes
 ONLY_HOST = {HOST}
+SMALL_BYTES = 4096
+"""A plain ndarray up to this size may be used where it is by a task on another device."""
 
 
 class Flag:
@@ -119,6 +122,8 @@ class Memory(Protocol):
 
     def download(self, buffer: Any, offset: int, data: NDArray) -> None: ...
 
+    def pin(self, data: NDArray) -> object: ...
+
 
 def address_of(array: NDArray) -> int:
     return array.ctypes.data
@@ -137,7 +142,10 @@ _stranded: weakref.WeakSet[Storage] = weakref.WeakSet()  # those that the host l
 class Storage:
     """The stretch of host memory that some arrays span, and its copies on devices."""
 
-    def __init__(self, arrays: list[NDArray], blank: bool = False) -> None:
+    home: Any = None  # the driver of the device that it can never leave
+
+    def __init__(self, arrays: list[NDArray], blank: bool = False, lasts: bool = False) -> None:
+        self.lasts = lasts  # beyond one run, as an `Array`'s does
         bounds = [byte_bounds(array) for array in arrays]
         self._start, end = min(low for low, _ in bounds), max(high for _, high in bounds)
         self.size = end - self._start if any(array.size for array in arrays) else 0
@@ -152,6 +160,8 @@ class Storage:
         self._copies: dict[str, tuple[Memory, Any]] = {}
         self._changed: dict[int, NDArray] = {}  # the views that devices have written
         self._lock = threading.Lock()
+        self._transfers = 0
+        self._pin: object = None
 
     @property
     def is_on_host(self) -> bool:
@@ -171,6 +181,12 @@ class Storage:
             strides=None,
         )
 
+    def _count_transfer(self, memory: Memory) -> None:
+        """Pinning takes longer than one transfer, so it waits for a habit."""
+        self._transfers += 1
+        if self._transfers == 3 and self.lasts and self.size >= _WORTH_PINNING:
+            self._pin = memory.pin(self._bytes())
+
     def on(self, memory: Memory, journal: Journal) -> Any:
         """The device's buffer, brought up to date."""
         holder, buffer = self._copies.get(memory.id, (memory, None))
@@ -187,6 +203,7 @@ class Storage:
             buffer = self._copies[memory.id][1]
             if memory.id not in self.fresh and self.size and not self._blank:
                 with journal.timing("transfer", memory.id, self.size, "to the device"):
+                    self._count_transfer(memory)
                     memory.upload(buffer, self._start - self.base, self._bytes())
             self.fresh = self.fresh | {memory.id}
             return buffer
@@ -213,6 +230,7 @@ class Storage:
         target = self._bytes() if whole else np.empty(self.size, np.uint8)
         if self.size:
             with journal.timing("transfer", memory.id, self.size, "to the host"):
+                self._count_transfer(memory)
                 memory.download(buffer, self._start - self.base, target)
         for view in changed if self.size and not whole else ():
             view[...] = view_at(address_of(target) + address_of(view) - self._start, view, target)
@@ -236,7 +254,30 @@ class Storage:
             self._copies.pop(memory, None)
 
 
-@dataclass
+class ForeignStorage(Storage):
+    """Another library's memory on a device. `shadow` only gives it addresses on the host."""
+
+    def __init__(self, shadow: NDArray, home: Any, buffer: Any) -> None:
+        super().__init__([shadow], lasts=True)
+        self.shadow, self.home, self._buffer = shadow, home, buffer
+        self.fresh, self.size = {home.id}, 0  # it needs no room of ours
+
+    def on(self, memory: Memory, journal: Journal) -> Any:
+        if memory is not self.home:
+            self.to_host(journal)
+        return self._buffer
+
+    def to_host(self, journal: Journal) -> None:
+        raise DeviceError(f"an array in the memory of `{self.home.id}` can be used only there")
+
+    def written(self, memory: str, view: NDArray) -> None:
+        pass
+
+    def forget(self, memory: str) -> None:
+        pass
+
+
+@dataclass(slots=True)
 class Use:
     """An array that a call reads and perhaps writes."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,10 @@ OPENCL_ADVICE = (
     "Install your GPU vendor's OpenCL driver, or run OpenCL on the CPU with "
     'pip install "pyopencl[pocl]" (Linux x86-64) or the system package pocl-opencl-icd.'
 )
+CUDA_ADVICE = (
+    "It needs NVIDIA's driver and "
+    'pip install "tornado-py[cuda]", or "tornado-py[cuda12]" where that driver is for CUDA 12.'
+)
 _BOARD_ADVICE = (
     "Simulated boards have other devices: name one in tp.Runtime or TORNADO_PY_PLATFORM. "
     "tp.Platform.boards() lists them"
@@ -40,17 +45,22 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _opencl_devices() -> list[Device]:
+def _accelerators() -> list[Device]:
     """All platforms share these, so that they also share compiled code and buffers."""
-    try:
+    found: list[Device] = []
+    with suppress(ImportError):
+        from tornado_py.devices.cuda.device import find_cuda
+
+        found += find_cuda()
+    with suppress(ImportError):
         from tornado_py.devices.opencl.device import find_opencl
-    except ImportError:
-        return []
-    return list(find_opencl(find_cpus(Path("/"), None)[0].info))
+
+        found += find_opencl(find_cpus(Path("/"), None)[0].info)
+    return found
 
 
 class Platform:
-    """A machine's devices. OpenCL drivers are loaded only once something needs them."""
+    """A machine's devices. GPU drivers are loaded only once something needs them."""
 
     def __init__(
         self,
@@ -168,20 +178,20 @@ class Platform:
         return len(self._devices), len(self.faults), self.environment.version
 
     def discover(self) -> None:
-        """Starts to look for OpenCL devices, without waiting."""
+        """Starts to look for CUDA and OpenCL devices, without waiting."""
         if not (self._discovered or self._searching):
             self._searching = True
             threading.Thread(target=self._load_drivers, name="tornado-py discovery").start()
 
     def _adopt_found(self) -> None:
         """Takes up the devices that another platform has already loaded the drivers for."""
-        if not self._discovered and _opencl_devices.cache_info().currsize:
+        if not self._discovered and _accelerators.cache_info().currsize:
             self._load_drivers()
 
     def _load_drivers(self) -> None:
         if not self._discovered:
             with _discovery:
-                self._devices = self._devices | {device.id: device for device in _opencl_devices()}
+                self._devices = self._devices | {device.id: device for device in _accelerators()}
                 self._discovered = True
 
     def device(self, id: str) -> Device:
@@ -196,16 +206,17 @@ class Platform:
         gpus = [device for device in others if device.info.is_gpu]
         known = self._devices | ({"gpu": gpus[0]} if gpus else {})
         shown = list(known)
-        if "opencl" in known:
-            known["opencl:0"] = known["opencl"]
+        known |= {f"{first}:0": known[first] for first in ("opencl", "cuda") if first in known}
         if id in known:
             return known[id]
         kind, error = str(id).partition(":")[0], unknown_name("device", id, shown)
         if self.is_simulated or kind not in KINDS:
             raise error
-        if kind == "opencl" and not others:
+        if kind == "cuda" and kind not in known:
+            raise DeviceError(f"`{id}` needs a CUDA device, and none was found. {CUDA_ADVICE}")
+        if kind == "opencl" and kind not in known:
             raise DeviceError(f"`{id}` needs an OpenCL device, and none was found. {OPENCL_ADVICE}")
-        driver = "A GPU needs its vendor's OpenCL driver. " * (kind == "gpu")
+        driver = "A GPU needs its vendor's OpenCL driver, or the `cuda` extra. " * (kind == "gpu")
         raise DeviceError(f"{error}. {driver}{_BOARD_ADVICE}")
 
     def info(self, device: str) -> DeviceInfo:

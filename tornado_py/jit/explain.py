@@ -15,8 +15,10 @@ def explain_loops(on_cpu: Program, on_accelerator: Program) -> list[str]:
     for node in on_accelerator.body.walk():
         if node.op == "loop" and node.attr.axis is not None:
             notes.setdefault(node.where, {})[
-                f"on OpenCL, dimension {node.attr.axis} of the grid"
+                f"on a GPU, dimension {node.attr.axis} of the grid"
             ] = None
+        elif node.op == "loop" and node.attr.shared:
+            notes.setdefault(node.where, {})["on a GPU, a team of work items may share it"] = None
     for where, note in on_cpu.notes:
         notes.setdefault(where, {note: None})
     lines = []

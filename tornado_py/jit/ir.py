@@ -10,7 +10,7 @@ check   (condition, *numbers) raises or warns as `attr`, a `Site`, says if the c
 if      (condition) -> what the block that ran yields
 loop    (start, stop, independent, *initial) -> (*final, *exits); see `Loop`
 launch  (count) runs its block on the worker pool for each index below count
-offload (*grid sizes) -> what its block yields, run on a device; `attr` is an `Offload`
+offload (independent, shared trips, *grid sizes) -> what its last block yields; see `Offload`
 extern  (*integers) -> integer: the machine-level operation or C function named by `attr`
 """
 
@@ -222,10 +222,13 @@ class LoopInfo:
     has_tail: bool = False  # its trip count may not be a multiple of `lanes`
     is_edge: bool = False  # the copy as written, for the iterations that a faster copy leaves
     axis: int | None = None  # of the device's grid
+    shared: bool = False  # a team of work items may divide its iterations
 
 
 @dataclass(frozen=True)
 class Offload:
+    """A kernel on a device. A reduction has a second block, which one item runs on the totals."""
+
     reductions: tuple[str, ...]  # how each work item's yields combine; none for a single item
     is_rare: bool = False
 
@@ -259,6 +262,11 @@ class Loop:
     @property
     def most_trips(self) -> int:
         return max(0, self.node.ranges[1][1] - self.node.ranges[0][0])
+
+
+def kernel_inputs(node: Node) -> list[Value]:
+    """What an offload takes from the host."""
+    return list(dict.fromkeys(value for block in node.blocks for value in block.captures()))
 
 
 def loops_in(block: Block) -> Iterator[Loop]:

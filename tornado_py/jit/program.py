@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from tornado_py.core.errors import Location
 from tornado_py.jit.aliasing import Aliasing, written_roots
 from tornado_py.jit.ir import Block, Value
 from tornado_py.jit.types import Type
+
+if TYPE_CHECKING:
+    from tornado_py.jit.evaluate import Evaluator
 
 NDArray = np.ndarray[Any, np.dtype[Any]]
 
@@ -96,6 +99,9 @@ class Program:
     bindings: list[Binding]
     result: Slot  # the body yields its values in order; for an array, a pointer and an offset first
     notes: list[tuple[Location, str]] = field(default_factory=list)
+    # Hints from the call that it was made for, which only make later calls like it faster:
+    host_arrays: frozenset[Value] = frozenset()  # small, and in the host's memory
+    first_call: Evaluator | None = None
 
     @cached_property
     def written(self) -> set[Value]:

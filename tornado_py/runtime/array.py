@@ -39,7 +39,7 @@ class Array(_Base):  # type: ignore[misc]
         if element is None:
             raise TypeError(f"an Array holds bools, integers, float32 or float64, not {data.dtype}")
         self._data = data.astype(element.dtype, copy=False).view(element.dtype)
-        self._storage = Storage([self._data])
+        self._storage = Storage([self._data], lasts=True)
         return self
 
     @property

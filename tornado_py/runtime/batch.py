@@ -5,18 +5,20 @@ from __future__ import annotations
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
-from tornado_py.core.graph import HOST
+from tornado_py.core.graph import HOST, Choices
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Report
 from tornado_py.devices.memory import DeviceFaultError, borrowed
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
+from tornado_py.runtime.compiled import CompiledJob
 from tornado_py.runtime.definitions import Definition, Entry
 from tornado_py.runtime.frame import Frame, conclude, uses_several_devices
 from tornado_py.runtime.graphs import Call, Recording
 from tornado_py.runtime.jobs import Job
 from tornado_py.runtime.overrides import Overrides
 from tornado_py.runtime.planner import Planner
+from tornado_py.runtime.queued_call import QueuedCall
 from tornado_py.runtime.replay import Replay, can_replay
 from tornado_py.runtime.runtime import Runtime
 
@@ -42,6 +44,7 @@ class Batch:
         self._replay: Replay | None = None
         self._replayed: object = None  # the setting that it was made in
         self._next_review = 0.0  # of the plan, in busy seconds
+        self._queued_calls: dict[str, tuple[object, QueuedCall | None]] = {}  # with their settings
 
     def _bind(self, name: str) -> Job:
         entry = self._entries[name]
@@ -136,13 +139,26 @@ class Batch:
     def _carry_out(self, plan: Plan, frame: Frame) -> None:
         platform, steps = frame.runtime.platform, self._recording.steps
         on_host = all(platform.info(c.device).memory == HOST for name in plan for c in plan[name])
-        queued = uses_several_devices(plan) and not context.thread.in_task
+        uses_several = uses_several_devices(plan)
+        queued = uses_several and not context.thread.in_task
         frame.report.plan.update(dict.fromkeys(self._jobs, ()))
         with nullcontext() if on_host else borrowed(self._uses, frame.journal("results")):
             try:
                 for name in plan if queued else self._jobs:
-                    frame.defer(self._jobs[name], steps[name], plan[name], queued)
+                    if on_host or uses_several:
+                        frame.defer(self._jobs[name], steps[name], plan[name], queued)
+                    else:
+                        self._on_an_accelerator(name, plan[name], frame)
             except BaseException:
                 frame.abandon()
                 raise
             frame.wait()
+
+    def _on_an_accelerator(self, name: str, choices: Choices, frame: Frame) -> None:
+        job, setting = self._jobs[name], (frame.runtime.platform, choices)
+        known, call = self._queued_calls.get(name, (None, None))
+        if call and known == setting and isinstance(job, CompiledJob):
+            if call.run(job.arguments, job.slot_uses, frame, deferred=True) is not NotImplemented:
+                return
+        frame.defer(job, self._recording.steps[name], choices, queued=False)
+        self._queued_calls[name] = setting, QueuedCall.after(name, job, choices, frame)

@@ -19,7 +19,6 @@ from tornado_py.runtime.overrides import Overrides
 from tornado_py.runtime.planner import Agreement, Planner
 from tornado_py.runtime.repeats import Repeat
 from tornado_py.runtime.runtime import current_runtime
-from tornado_py.runtime.shortcuts import is_plain_cpu
 from tornado_py.runtime.submission import wait_for_submitted
 
 
@@ -105,8 +104,8 @@ class ScheduleBody:
         value = self.call(task, job, entry.pinned)
         if self._may_repeat and isinstance(job, CompiledJob) and frame.is_clear:
             choices = self._agreed(self._recording.steps[name])
-            if choices and is_plain_cpu(choices, frame.runtime.platform):
-                self._repeats[name] = Repeat(name, entry, job, choices, frame.runtime)
+            if choices and (repeat := Repeat.after(name, entry, job, choices, frame)):
+                self._repeats[name] = repeat
         return value
 
     def call(self, name: str, job: Job, pinned: Choices) -> Any:

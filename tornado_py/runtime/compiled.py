@@ -16,7 +16,7 @@ from tornado_py.core.graph import Choice, Node, Work
 from tornado_py.core.power import Demand, Settings
 from tornado_py.devices.cpu.entry import make_entry
 from tornado_py.devices.device import Device, ForeignSource
-from tornado_py.devices.memory import Journal, Use, address_of
+from tornado_py.devices.memory import SMALL_BYTES, Journal, Use, address_of
 from tornado_py.jit import cache
 from tornado_py.jit.evaluate import Evaluator
 from tornado_py.jit.passes.split import Division, Splitter
@@ -133,9 +133,9 @@ class Kernel:
         self.function, self.options = function, options
         self._versions: list[Version] = []  # replaced, never changed, since threads share it
 
-    def version(self, args: tuple[Any, ...]) -> Version:
-        found = self._find(args)
-        if found:
+    def version(self, arguments: Arguments) -> Version:
+        args = arguments.values
+        if found := self._find(args):
             return found
         name = self.function.__name__
         with compiling(name):
@@ -143,6 +143,12 @@ class Kernel:
                 return found
             program = analyse(self.function, args, self.options)
             _require_writable(program, args)
+            program.first_call = Evaluator(program, args)
+            program.host_arrays = frozenset(
+                slot.pointer
+                for slot, array in program.arrays(args)
+                if array.nbytes <= SMALL_BYTES and not arguments.is_managed(array)
+            )
             code = self.function.__code__
             types = [value.type.name for value in program.body.params]
             version = Version(
@@ -174,7 +180,7 @@ class CompiledJob(Job):
         self.code = self.version = version
         self.arguments = arguments
         self.returns = version.returns
-        self._uses = list(map(arguments.use, version.arrays(arguments.values), version.written))
+        self.slot_uses = list(map(arguments.use, version.arrays(arguments.values), version.written))
 
     def measure(self) -> tuple[Work, bool]:
         return self.version.measure(self.arguments.values)
@@ -191,16 +197,15 @@ class CompiledJob(Job):
         return self.version.accepts(self.arguments.values)
 
     def run(self, device: Device, choice: Choice, journal: Journal) -> Any:
-        return device.run(
-            self.version.built(device, journal), self.arguments.values, self.uses, choice, journal
-        )
+        code = self.version.built(device, journal)
+        return device.run(code, self.arguments.values, self.slot_uses, choice, journal)
 
     def part_uses(self, first: int, last: int) -> list[Use]:
         assert self.division
         # Devices tell arrays by their addresses, so those that start together must move together.
-        starts = Counter(address_of(use.array) for use in self._uses)
+        starts = Counter(address_of(use.array) for use in self.slot_uses)
         uses = []
-        for slot, use in zip(self.version.program.array_slots, self._uses, strict=True):
+        for slot, use in zip(self.version.program.array_slots, self.slot_uses, strict=True):
             window = self.division.windows.get(slot.pointer)
             if window and (use.written or starts[address_of(use.array)] == 1):
                 uses.append(

@@ -25,7 +25,7 @@ from tornado_py.runtime.arguments import Arguments
 from tornado_py.runtime.compiled import CompiledJob, Kernel
 from tornado_py.runtime.jobs import HostCode, HostJob, Job, map_arrays, written_anywhere
 from tornado_py.runtime.parameters import Parameters
-from tornado_py.runtime.wrapped_jobs import StagedJob, VariantJob
+from tornado_py.runtime.wrapped_jobs import OPENCL_GPU, StagedJob, VariantJob
 
 all_definitions: weakref.WeakSet[Definition] = weakref.WeakSet()
 forced_options: list[dict[str, Any]] = []  # the last replaces options of every task
@@ -102,7 +102,8 @@ class CompiledDefinition(Definition):
             if isinstance(variant, CompiledDefinition | HostDefinition):
                 jobs[kind] = variant.job(arguments)
             elif isinstance(variant, ForeignSource) and isinstance(default, CompiledJob):
-                jobs[kind] = CompiledJob(default.version.with_source(variant), arguments)
+                job = CompiledJob(default.version.with_source(variant), arguments)
+                jobs[OPENCL_GPU if kind == "gpu" else kind] = job
         return VariantJob(default, jobs)
 
     def job(self, arguments: Arguments) -> Job:
@@ -113,7 +114,7 @@ class CompiledDefinition(Definition):
         )
         if not self._interpreted and kinds not in self._for_numba:
             try:
-                return CompiledJob(self._kernel_in_force().version(arguments.values), arguments)
+                return CompiledJob(self._kernel_in_force().version(arguments), arguments)
             except CompileError as error:
                 if self.fallback:
                     self._for_numba[kinds] = str(error).partition("\n")[0]

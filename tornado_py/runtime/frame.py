@@ -11,7 +11,9 @@ from tornado_py.core.errors import TornadoError
 from tornado_py.core.graph import Choices, Node
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Event, Report
-from tornado_py.devices.memory import Flag, Journal
+from tornado_py.devices.accelerator.backlog import Backlog, QueuedTaskError
+from tornado_py.devices.accelerator.device import Accelerator
+from tornado_py.devices.memory import DataLostError, Flag, Journal
 from tornado_py.policies.budget import PowerBudget
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context, threads
@@ -52,6 +54,8 @@ class Frame:
         self._cancelled = Flag()
         self._pending: dict[str, Future[None]] = {}
         self._failures: dict[int, Exception] = {}  # by position in the program
+        self.queue: tuple[Accelerator, Backlog] | None = None
+        """Where calls that have returned may still be running."""
 
     def _new_warden(self) -> Warden:
         return Warden(self.runtime, self._planner, self._policy, self.caps, self._nested)
@@ -103,14 +107,36 @@ class Frame:
 
     def fail(self, error: Exception, name: str, deferred: bool) -> None:
         """For a call that ran while the frame was clear."""
+        if isinstance(error, QueuedTaskError):
+            name, error = error.task, error.error
+            self.report.values.pop(name, None)
+        if isinstance(error, DataLostError):
+            self.runtime.platform.faults.setdefault(error.device, str(error))
         if self._is_schedule:
             name_the_call(error, name, self.report.name)
         if not deferred:
-            raise error
+            raise error from None
         self._failures[-1] = error
+
+    def backlog_on(self, device: Accelerator) -> Backlog:
+        if self.queue is None or self.queue[0] is not device:
+            self.settle()
+            self.queue = device, device.lend_backlog()
+        return self.queue[1]
+
+    def settle(self) -> None:
+        """Waits for the queue. Any error waits for `wait`."""
+        if self.queue:
+            (device, backlog), self.queue = self.queue, None
+            last = backlog.entries[-1].journal.task if backlog.entries else ""
+            try:
+                device.take_back(backlog)
+            except Exception as error:
+                self.fail(error, last, deferred=True)
 
     def defer(self, job: Job, step: Step, choices: Choices, queued: bool) -> None:
         """Any error waits for `wait`, so that it does not matter where the call ran."""
+        self.settle()
         self.report.plan[step.node.name] = choices
         if queued and self.runtime.environment.threaded:
             needed = [self._pending[name] for name in step.node.after if name in self._pending]
@@ -134,6 +160,7 @@ class Frame:
     def wait(self) -> None:
         """Completes what is pending, and raises its first error."""
         try:
+            self.settle()
             for future in self._pending.values():
                 future.result()
         except BaseException:
@@ -149,6 +176,7 @@ class Frame:
     def abandon(self) -> None:
         """Stops what is running, as after Ctrl-C."""
         self._cancelled.set()
+        self.settle()
         wait(self._pending.values())
         self._pending.clear()
         self._failures.clear()

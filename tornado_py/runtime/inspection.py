@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tornado_py.core.errors import DeviceError
+from tornado_py.core.hardware import CPU
 from tornado_py.devices.device import Device
 from tornado_py.devices.platform import OPENCL_ADVICE, Platform
 from tornado_py.jit.codegen.target import host_target
@@ -32,7 +33,7 @@ def explain(name: str, job: Job, platform: Platform) -> str:
             lines += [
                 f"        {line}" for line in device.explain(own.program, job.arguments.values)
             ]
-    if not (platform.is_simulated or any(info.kind == "opencl" for info in platform.devices)):
+    if not (platform.is_simulated or any(info.kind != CPU for info in platform.devices)):
         lines.append(f"    opencl: no device was found. {OPENCL_ADVICE}")
     lines.append(
         "it can be split across devices"

@@ -64,7 +64,8 @@ class Job(ABC):
     @property
     def can_be_deferred(self) -> bool:
         """Whether Python cannot see what it does without asking an `Array`."""
-        return not self.returns and all(use.storage for use in self.uses)
+        seen = self.returns or self.arguments.home
+        return not seen and all(use.storage for use in self.uses)
 
     def measure(self) -> tuple[Work, bool]:
         """The work, and whether the job is likely to have a division."""

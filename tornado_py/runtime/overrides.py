@@ -102,6 +102,8 @@ class Overrides:
     def pinned(self, name: str, job: Job, in_source: Choices, platform: Platform) -> Choices:
         tasks = self._tasks
         named = (tasks.get(name) or tasks.get(name.partition("#")[0])) if tasks else None
+        if home := job.arguments.home:
+            in_source = in_source or (Choice(home),)
         choices = named or in_source or self._default
         if job.code.host_only and any(choice.device.partition(":")[0] != CPU for choice in choices):
             if not (named or in_source) or (isinstance(job.code, HostCode) and job.code.stands_in):

@@ -1,4 +1,4 @@
-"""The steady state of a function whose calls run on the CPU: each repeats one of the last run."""
+"""The steady state of a function that calls tasks: each call repeats one of the last run."""
 
 from __future__ import annotations
 
@@ -11,30 +11,56 @@ from tornado_py.runtime.arguments import Arguments
 from tornado_py.runtime.compiled import CompiledJob
 from tornado_py.runtime.definitions import Entry
 from tornado_py.runtime.frame import Frame
+from tornado_py.runtime.queued_call import QueuedCall
 from tornado_py.runtime.runtime import Runtime
-from tornado_py.runtime.shortcuts import Shortcut, Watch
+from tornado_py.runtime.shortcuts import Shortcut, Watch, is_plain_cpu
+from tornado_py.runtime.submission import in_flight
 
 
 class Repeat:
-    """A call under its name in the schedule, and the choices that it ran with."""
+    """A call that has gone the long way, and the short way to run one like it."""
 
-    def __init__(
-        self, name: str, entry: Entry, job: CompiledJob, choices: Choices, runtime: Runtime
-    ) -> None:
-        self._name, self._choices = name, choices
-        self._definition, self._pinned = entry.definition, entry.pinned
+    def __init__(self, entry: Entry, job: CompiledJob, way: _OnTheCpu | QueuedCall) -> None:
+        self._definition, self._pinned, self._way = entry.definition, entry.pinned, way
         self._sizes = [array.nbytes for array in job.arguments.arrays]
-        self._shortcut = Shortcut(job, runtime.platform, choices[0].cores)
-        self._watch = Watch()
+        self._home = job.arguments.home
+
+    @staticmethod
+    def after(
+        name: str, entry: Entry, job: CompiledJob, choices: Choices, frame: Frame
+    ) -> Repeat | None:
+        if is_plain_cpu(choices, frame.runtime.platform):
+            return Repeat(entry, job, _OnTheCpu(name, job, choices, frame.runtime))
+        queued = QueuedCall.after(name, job, choices, frame)
+        return Repeat(entry, job, queued) if queued else None
 
     def run(self, entry: Entry, frame: Frame, may_defer: bool) -> Any:
         """NotImplemented if the entry is unlike the call that was planned."""
         definition, args, kwargs, pinned = entry
         if definition is not self._definition or pinned != self._pinned:
             return NotImplemented
-        arguments = definition.arguments(args, kwargs)
+        arguments, way = definition.arguments(args, kwargs), self._way
         if [array.nbytes for array in arguments.arrays] != self._sizes:
             return NotImplemented
+        if isinstance(way, _OnTheCpu):
+            return way.run(arguments, frame, may_defer)
+        if in_flight or arguments.home != self._home or not way.version.accepts(arguments.values):
+            return NotImplemented
+        job = CompiledJob(way.version, arguments)
+        return way.run(arguments, job.slot_uses, frame, may_defer and job.can_be_deferred)
+
+
+class _OnTheCpu:
+    def __init__(self, name: str, job: CompiledJob, choices: Choices, runtime: Runtime) -> None:
+        self._name, self._choices = name, choices
+        self._shortcut = Shortcut(job, runtime.platform, choices[0].cores)
+        self._watch = Watch()
+
+    def run(self, arguments: Arguments, frame: Frame, may_defer: bool) -> Any:
+        if frame.queue:
+            frame.settle()
+            if not frame.is_clear:
+                return NotImplemented
         name, runtime, report = self._name, frame.runtime, frame.report
         start = perf_counter()
         try:

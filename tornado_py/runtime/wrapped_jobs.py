@@ -18,8 +18,12 @@ from tornado_py.runtime.jobs import Code, Job, map_arrays
 T = TypeVar("T")
 
 
+OPENCL_GPU = "gpu, in OpenCL C"  # the kind of a variant that a CUDA device cannot take
+
+
 def variant_for(device: Device, variants: Mapping[str, T], default: T) -> T:
-    kinds = (device.id, *["gpu"] * device.info.is_gpu, device.info.kind)
+    gpu_kinds = ["gpu"] if device.info.kind == "cuda" else ["gpu", OPENCL_GPU]
+    kinds = (device.id, *gpu_kinds * device.info.is_gpu, device.info.kind)
     return next((variants[kind] for kind in kinds if kind in variants), default)
 
 

@@ -1,121 +1,119 @@
-"""One OpenCL device's context, queue and memory. Turns driver errors into faults."""
+"""One OpenCL device's context, queues and memory."""
 
 from __future__ import annotations
 
-import os
-import threading
+import operator
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import pyopencl as cl
 
+from tornado_py.devices.accelerator.driver import Buffer, Driver, Limits, Shape
 from tornado_py.devices.memory import DeviceFaultError
+from tornado_py.jit.codegen.c_dialects import OPENCL
 from tornado_py.jit.program import NDArray
 
-_MOST_IN_FLIGHT = 64  # so that a long loop of launches can be interrupted
 
+class OpenCLDriver(Driver):
+    name = "OpenCL"
 
-class Driver:
     def __init__(self, id: str, device: Any) -> None:
-        self.id = id
-        self.device = device
-        self.lock = threading.RLock()  # a kernel's arguments are shared state
-        self._process = os.getpid()
-        self._launched = threading.local()  # each thread's unfinished kernels
+        super().__init__(id, device)
+        self.dialect = replace(OPENCL, parameter_bytes=device.max_parameter_size)
+        self.limits = Limits(
+            device.max_compute_units,
+            device.max_work_item_sizes,
+            device.local_mem_size,
+            bool(device.type & cl.device_type.CPU),
+        )
 
-    @cached_property
-    def context(self) -> Any:
-        return cl.Context([self.device])
-
-    @cached_property
-    def queue(self) -> Any:
-        return cl.CommandQueue(self.context)
-
-    @cached_property
-    def _transfer_queue(self) -> Any:
-        """A queue of their own lets transfers pass other threads' kernels."""
-        return cl.CommandQueue(self.context)
-
-    def _copy(self, target: Any, source: Any, **offset: int) -> None:
-        with self.lock:
-            queue = self._transfer_queue
-        self._await_own_kernels()
-        cl.enqueue_copy(queue, target, source, **offset).wait()
-
-    def _await_own_kernels(self) -> None:
-        events, self._launched.events = getattr(self._launched, "events", []), []
-        if events:
-            cl.wait_for_events(events)
-
-    @contextmanager
-    def doing(self, what: str) -> Iterator[None]:
-        if os.getpid() != self._process:
-            raise DeviceFaultError(
-                self.id, 'OpenCL cannot be used after a fork; use the "spawn" start method'
-            )
+    def call(self, what: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        self.require_own_process()
         try:
-            yield
+            return function(*args, **options)
         except cl.Error as error:
             raise DeviceFaultError(self.id, f"could not {what}: {error}") from None
 
-    def compile(self, text: str, *options: str) -> Any:
+    @cached_property
+    def _queues(self) -> tuple[Any, Any]:
+        """For kernels and for transfers."""
+        with self.lock:
+            if "_queues" not in vars(self):
+                context = self.call("start", cl.Context, [self.device])
+                first, second = (self.call("start", cl.CommandQueue, context) for _ in range(2))
+                vars(self)["_queues"] = first, second
+            return self._queues
+
+    def compile(self, text: str, fastmath: bool, *options: str) -> Any:
         """The first kernel in the text."""
         exact = self.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
-        flags = [
-            "-cl-std=CL1.2",
-            "-w",
-            *options,
-            *["-cl-fp32-correctly-rounded-divide-sqrt"] * bool(exact),
-        ]
-        with self.doing("compile"), warnings.catch_warnings():
-            warnings.simplefilter("ignore", cl.CompilerWarning)
-            with self.lock:
-                context = self.context
+        flags = ["-cl-std=CL1.2", "-w", *options]
+        flags += ["-cl-fp32-correctly-rounded-divide-sqrt"] * bool(exact)
+        flags += ["-cl-mad-enable", "-cl-no-signed-zeros"] * fastmath
+        context = self._queues[0].context
+
+        def build() -> Any:
             # Drivers have caches of their own, and pyopencl's can leave a stale lock behind.
             return cl.Program(context, text).build(flags, cache_dir=False).all_kernels()[0]
 
-    def allocate(self, size: int) -> Any:
-        with self.doing(f"allocate {size:,} bytes"), self.lock:
-            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)
+            return self.call("compile", build)
 
-    def small_buffer(self, data: Any) -> Any:
-        with self.doing("allocate"):
-            return cl.Buffer(
-                self.context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=data
-            )
+    def group_limit(self, kernel: Any) -> int:
+        size = cl.kernel_work_group_info.WORK_GROUP_SIZE
+        return int(self.call("describe a kernel", kernel.get_work_group_info, size, self.device))
 
-    def upload(self, buffer: Any, offset: int, data: NDArray) -> None:
-        with self.doing("receive data"):
-            self._copy(buffer, data, dst_offset=offset)
+    def _allocate(self, size: int) -> Any:
+        context, flags = self._queues[0].context, cl.mem_flags.READ_WRITE
+        return self.call(f"allocate {size:,} bytes", cl.Buffer, context, flags, size)
 
-    def download(self, buffer: Any, offset: int, data: NDArray) -> None:
-        with self.doing("return data"):
-            self._copy(data, buffer, src_offset=offset)
+    def _free(self, handle: Any) -> None:
+        self.call("free memory", handle.release)
 
-    def launch(
+    def upload(self, buffer: Buffer, offset: int, data: NDArray) -> None:
+        def copy() -> None:  # a blocking write may return before other queues can see it
+            cl.enqueue_copy(self._queues[1], buffer.handle, data, dst_offset=offset).wait()
+
+        self.call("receive data", copy)
+
+    def _download(self, buffer: Buffer, offset: int, data: NDArray) -> None:
+        queue = self._queues[1]
+        self.call("return data", cl.enqueue_copy, queue, data, buffer.handle, src_offset=offset)
+
+    def clear(self, buffer: Buffer) -> None:
+        fill, queue = cl.enqueue_fill_buffer, self._queues[0]
+        self.call("clear memory", fill, queue, buffer.handle, bytes(8), 0, buffer.size)
+
+    def launch(self, kernel: Any, buffers: list[Buffer], words: bytes, shape: Shape) -> None:
+        arguments = [buffer.handle for buffer in buffers] + [words] * bool(words)
+        if shape.shared_bytes:
+            arguments.append(cl.LocalMemory(shape.shared_bytes))
+        grid = tuple(map(operator.mul, shape.counts, shape.group))
+        self.enqueue(kernel, arguments, grid, shape.group)
+
+    def enqueue(
         self,
         kernel: Any,
         arguments: list[Any],
         grid: tuple[int, ...],
         group: tuple[int, ...] | None,
     ) -> None:
-        with self.doing("launch a kernel"), self.lock:
+        def start() -> None:
             kernel.set_args(*arguments)
-            event = cl.enqueue_nd_range_kernel(self.queue, kernel, grid, group)
-        events = vars(self._launched).setdefault("events", [])
-        events.append(event)
-        if len(events) >= _MOST_IN_FLIGHT:
-            self.finish()
+            cl.enqueue_nd_range_kernel(queue, kernel, grid, group)
+
+        queue = self._queues[0]
+        with self.lock:
+            self.call("launch a kernel", start)
 
     def finish(self) -> None:
-        with self.doing("finish a kernel"):
-            self._await_own_kernels()
+        self.call("finish a kernel", self._queues[0].finish)
 
-    def group_limit(self, kernel: Any) -> int:
-        with self.doing("describe a kernel"):
-            return int(
-                kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
-            )
+    def collect(self, mailbox: Buffer, size: int) -> bytes:
+        mail = bytearray(size)
+        self.call("finish a kernel", cl.enqueue_copy, self._queues[0], mail, mailbox.handle)
+        return bytes(mail)

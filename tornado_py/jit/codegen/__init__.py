@@ -1,1 +1,1 @@
-"""Printers of LLVM and OpenCL C, and the step from LLVM to machine code."""
+"""Printers of LLVM, OpenCL C and CUDA C++, and the step from LLVM to machine code."""

@@ -100,5 +100,5 @@ def _link(node: Node, needs: dict[Node | Value, list[Node | Value]]) -> None:
         return
     needs[node] += node.args
     for block in node.blocks:
-        for result, source in zip(node.results, block.yields, strict=True):
-            needs[result if node.op == "if" else node].append(source)
+        for position, source in enumerate(block.yields):
+            needs[node.results[position] if node.op == "if" else node].append(source)

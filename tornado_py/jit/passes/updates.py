@@ -16,7 +16,9 @@ _MOST_PROMOTED = 128
 
 def find_updates(program: Program) -> Program:
     """Replaces a load, an operation and a store to the same element by one `update`."""
-    return _Finder(program).run()
+    finder = _Finder(program)
+    # In `a[at[i]] = max(a[at[i]], x)` the indices are seen to be equal only after one rewriting.
+    return _Finder(finder.run()).run() if finder.indices_differ else finder.run()
 
 
 def promote_updates(program: Program) -> Program:
@@ -35,6 +37,7 @@ class _Finder(Rewriter):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._uses = Counter(program.body.uses())
+        self.indices_differ = False  # for some load and store that would otherwise match
         stores = (node for node in program.body.walk() if node.op == "store")
         self._operands = {node: found for node in stores if (found := self._operand(node))}
         self._absorbed = {
@@ -61,8 +64,10 @@ class _Finder(Rewriter):
         either = OPS[value.op].commutes or (value.op != "sub" and value.type.is_integer)
         for held, operand in (value.args, value.args[::-1])[: 1 + either]:
             load = held.node
-            if load and load.op == "load" and self._uses[held] == 1 and Address.of(load) == address:
-                return operand if self._undisturbed(load, store, held.block) else None
+            if load and load.op == "load" and self._uses[held] == 1:
+                if Address.of(load) == address:
+                    return operand if self._undisturbed(load, store, held.block) else None
+                self.indices_differ |= load.args[0] is address.pointer
         return None
 
     def _undisturbed(self, load: Node, store: Node, block: Block | None) -> bool:

@@ -1,0 +1,1 @@
+"""What OpenCL and CUDA devices share: all but their drivers."""

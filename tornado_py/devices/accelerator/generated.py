@@ -1,0 +1,123 @@
+"""Runs a program whose host part is machine code that asks for each kernel in turn."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tornado_py.devices.accelerator.backlog import Backlog, Entry
+from tornado_py.devices.accelerator.driver import Driver
+from tornado_py.devices.accelerator.kernels import Kernel, usual_layout
+from tornado_py.devices.executable import Executable, Host
+from tornado_py.devices.memory import SMALL_BYTES, Storage, Use, address_of
+from tornado_py.jit.pipeline import compiling, for_accelerator
+from tornado_py.jit.program import Program
+
+_WORTH_A_WAIT = 2**24  # bytes of a scratch array that queued kernels keep alive
+
+
+class GeneratedCode:
+    def __init__(self, program: Program, driver: Driver) -> None:
+        self._program, self._driver = program, driver
+        divided = for_accelerator(program)
+        self.executable = Executable(divided)
+        module, slots = self.executable.module, divided.array_slots
+        self.on_host = [k for k, slot in enumerate(slots) if slot.pointer in divided.host_arrays]
+        """The slots whose arrays the host part uses where they are."""
+        self.kernels = {
+            number: Kernel(request.node, divided, module.sites, driver)
+            for number, request in enumerate(module.requests)
+            if request.node.op == "offload"
+        }
+        for kernel in self.kernels.values():
+            if not kernel.node.attr.is_rare:
+                self._compile_for_the_first_call(kernel)
+
+    def _compile_for_the_first_call(self, kernel: Kernel) -> None:
+        call = self._program.first_call
+        numbers = [call.value(arg) if call else None for arg in kernel.node.args]
+        if None in numbers:
+            kernel.built(usual_layout(kernel.node))
+        else:
+            kernel.launch(*map(int, numbers))  # type: ignore[arg-type]
+
+    def fitted(self, uses: list[Use]) -> GeneratedCode:
+        """Itself, unless an array that it would use on the host is better off on the device."""
+        for slot in self.on_host:
+            storage = uses[slot].storage
+            elsewhere = storage and (storage.lasts or not storage.is_on_host)
+            if elsewhere or uses[slot].array.nbytes > SMALL_BYTES:
+                return self._all_on_the_device
+        return self
+
+    @cached_property
+    def _all_on_the_device(self) -> GeneratedCode:
+        with compiling(self._program.name):
+            return GeneratedCode(replace(self._program, host_arrays=frozenset()), self._driver)
+
+    def run(self, args: tuple[Any, ...], uses: list[Use], backlog: Backlog, entry: Entry) -> Any:
+        return self.executable.run(args, _Launcher(self, uses, backlog, entry))
+
+
+class _Launcher(Host):
+    def __init__(
+        self, code: GeneratedCode, uses: list[Use], backlog: Backlog, entry: Entry
+    ) -> None:
+        super().__init__(code.executable, entry.journal)
+        self._kernels, self._uses, self._backlog = code.kernels, uses, backlog
+        self._written = entry.written
+        self._scratch: dict[int, Use] = {}  # by address
+
+    def release(self, address: int) -> None:
+        super().release(address)
+        if self._scratch.pop(address).array.nbytes >= _WORTH_A_WAIT:
+            self._backlog.wait()
+
+    def collect(self, address: int) -> None:
+        super().collect(address)
+        storage = self._scratch[address].storage
+        assert storage
+        self._backlog.wait()
+        storage.to_host(self.journal)
+
+    def serve(self, number: int, words: ctypes.Array[ctypes.c_int64]) -> None:
+        kernel = self._kernels.get(number)
+        if kernel is None:
+            super().serve(number, words)
+            array = self.allocations[words[0]][1]
+            self._scratch[words[0]] = Use(array, True, Storage([array], blank=True))
+            return
+        driver, journal, buffers, written = self._backlog.driver, self.journal, [], []
+        for word, slot, itemsize, writes in kernel.pointers:
+            address = words[word]
+            uses = self._starting_at(address) if slot is None else (self._uses[slot],)
+            storage = uses[0].storage
+            assert storage
+            buffers.append(storage.on(driver, journal))
+            words[word] = (address - storage.base) // itemsize
+            if writes and address in self._scratch:
+                storage.written(driver.id, uses[0].array)
+            elif writes:
+                written += [(id(use), (storage, use.array)) for use in uses if use.written]
+        launch = kernel.launch(*words[: kernel.arguments])
+        self._written.update(written)
+        self._backlog.launch(kernel, launch, buffers, words)
+
+    def _starting_at(self, address: int) -> tuple[Use, ...]:
+        """For a pointer that the program has allocated or chosen."""
+        if address in self._scratch:
+            return (self._scratch[address],)
+        return self._arguments.get(address) or (Use(np.empty(0), False, Storage([np.empty(0)])),)
+
+    @cached_property
+    def _arguments(self) -> dict[int, tuple[Use, ...]]:
+        found: dict[int, tuple[Use, ...]] = {}
+        for use in sorted(self._uses, key=lambda use: not use.array.size):
+            if use.storage:
+                address = address_of(use.array) if use.address is None else use.address
+                found[address] = (*found.get(address, ()), use)
+        return found
