@@ -1,6 +1,7 @@
 """Rigid transforms on the host, as 4x4 float64 matrices."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,24 +11,27 @@ Doubles = NDArray[np.float64]
 
 def from_quaternion(position: ArrayLike, quaternion: ArrayLike) -> Doubles:
     """The pose with a position and an (x, y, z, w) quaternion of any non-zero length."""
-    x, y, z, w = np.asarray(quaternion, np.float64).tolist()
+    return _pose(*np.concatenate([position, quaternion], dtype=np.float64).tolist())
+
+
+def _pose(px: float, py: float, pz: float, x: float, y: float, z: float, w: float) -> Doubles:
     s = 2 / (x * x + y * y + z * z + w * w)
-    pose = np.eye(4)
-    pose[:3, :3] = (
-        (1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)),
-        (s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)),
-        (s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)),
+    return np.array(
+        [
+            [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), px],
+            [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), py],
+            [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), pz],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
     )
-    pose[:3, 3] = position
-    return pose
 
 
-def from_rotation_vector(position: ArrayLike, rotation: ArrayLike) -> Doubles:
+def from_rotation_vector(position: Iterable[float], rotation: Iterable[float]) -> Doubles:
     """The pose with a position and a rotation given as axis times angle."""
-    x, y, z = np.asarray(rotation, np.float64).tolist()
+    (px, py, pz), (x, y, z) = position, rotation
     angle = math.hypot(x, y, z)
     s = math.sin(angle / 2) / angle if angle else 0.5
-    return from_quaternion(position, (s * x, s * y, s * z, math.cos(angle / 2)))
+    return _pose(px, py, pz, s * x, s * y, s * z, math.cos(angle / 2))
 
 
 def to_quaternion(pose: Doubles) -> Doubles:

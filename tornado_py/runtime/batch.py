@@ -158,7 +158,10 @@ class Batch:
         job, setting = self._jobs[name], (frame.runtime.platform, choices)
         known, call = self._queued_calls.get(name, (None, None))
         if call and known == setting and isinstance(job, CompiledJob):
-            if call.run(job.arguments, job.slot_uses, frame, deferred=True) is not NotImplemented:
+            value = call.run(job.arguments.values, job.slot_uses, frame, True, is_same=True)
+            if value is not NotImplemented:
+                if value is not None:
+                    frame.report.values[name] = job.arguments.result(value)
                 return
         frame.defer(job, self._recording.steps[name], choices, queued=False)
         self._queued_calls[name] = setting, QueuedCall.after(name, job, choices, frame)

@@ -8,6 +8,7 @@ from typing import Any
 from tornado_py.core.graph import Choices
 from tornado_py.core.report import Report
 from tornado_py.devices.platform import PlatformLike
+from tornado_py.policies.fixed import FixedTable
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
 from tornado_py.runtime.compiled import CompiledJob
@@ -130,11 +131,14 @@ class ScheduleBody:
         return agreement.unforeseen.get((name, step.signature))
 
     def _place(self, step: Step) -> Choices:
-        self._history.outgrown = self._outgrown = True
         graph, policy = self._recording.alone(step), self._overrides.policy
-        return self._history.planner.place_unforeseen(
+        choices = self._history.planner.place_unforeseen(
             graph, step, self._agreement, policy, self.frame.runtime
         )
+        # A table would only give the same answer again.
+        if not (isinstance(policy, FixedTable) and choices in self._agreement.plan.values()):
+            self._history.outgrown = self._outgrown = True
+        return choices
 
     def run(self, function: Callable[[], Any]) -> Any:
         frame, history = self.frame, self._history

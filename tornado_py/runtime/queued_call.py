@@ -6,25 +6,26 @@ from typing import Any
 
 from tornado_py.core.graph import Choices
 from tornado_py.devices.accelerator.device import Accelerator
+from tornado_py.devices.accelerator.generated import Script
 from tornado_py.devices.memory import DeviceFaultError, Journal, Use, span
-from tornado_py.runtime.arguments import Arguments
 from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.compiled import CompiledJob
 from tornado_py.runtime.frame import Frame
 from tornado_py.runtime.jobs import Job
 
-_TIMED_EVERY = 16  # runs; only a task that runs alone can be timed
+_TIMED_EVERY = 32  # runs; only a task that runs alone can be timed
 
 
 class QueuedCall:
     """A call under its name in a schedule, and the choices that it ran with."""
 
     def __init__(self, name: str, job: CompiledJob, choices: Choices, device: Accelerator) -> None:
-        self._name, self._choices, self._device = name, choices, device
+        self.name, self._choices, self._device = name, choices, device
         self.version = job.version
         self._code = job.version.built(device, Journal())
         self._seconds = 1.0
         self._runs = 0
+        self.script: Script | None = None
 
     @staticmethod
     def after(name: str, job: Job, choices: Choices, frame: Frame) -> QueuedCall | None:
@@ -39,9 +40,14 @@ class QueuedCall:
         fits = device.fits([span(use) for use in job.uses])
         return QueuedCall(name, job, choices, device) if is_plain and fits else None
 
-    def run(self, arguments: Arguments, uses: list[Use], frame: Frame, deferred: bool) -> Any:
-        """NotImplemented if it has to go the long way. A deferred call's error waits."""
-        name, device, alone = self._name, self._device, self._runs % _TIMED_EVERY == 0
+    def run(
+        self, values: tuple[Any, ...], uses: list[Use], frame: Frame, deferred: bool, is_same: bool
+    ) -> Any:
+        """NotImplemented if it has to go the long way. A deferred call's error waits.
+
+        `is_same` says that the values are those of the last call that said so.
+        """
+        name, device, alone = self.name, self._device, self._runs % _TIMED_EVERY == 0
         if alone:
             frame.settle()
         backlog = frame.backlog_on(device)
@@ -49,24 +55,25 @@ class QueuedCall:
             return NotImplemented
         frame.report.plan[name] = self._choices
         wait, journal = alone or self.version.returns or not deferred, frame.journal(name)
+        code = self._code
+        if is_same:
+            code = self.script = self.script or Script(code)
         try:
             with Claim.of(uses, False):
-                value = device.submit(
-                    self._code, arguments.values, uses, journal, backlog, self._seconds, wait
-                )
+                value = device.submit(code, values, uses, journal, backlog, self._seconds, wait)
         except DeviceFaultError:
             return NotImplemented
         except Exception as error:
             return frame.fail(error, name, deferred)
         if alone:
-            self._learn(arguments, frame)
+            self._learn(values, frame)
         self._runs += 1
-        frame.report.values[name] = value = value if value is None else arguments.result(value)
+        frame.report.values[name] = value
         return value
 
-    def _learn(self, arguments: Arguments, frame: Frame) -> None:
+    def _learn(self, values: tuple[Any, ...], frame: Frame) -> None:
         event = next(event for event in reversed(frame.events) if event.kind == "task")
-        self._seconds, (work, _) = max(event.seconds, 1e-7), self.version.measure(arguments.values)
+        self._seconds, (work, _) = max(event.seconds, 1e-7), self.version.measure(values)
         frame.runtime.costs.record(
             self.version.key, self._device.info, None, max(work.size, 1), self._seconds
         )

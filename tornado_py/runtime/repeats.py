@@ -8,6 +8,7 @@ from typing import Any
 from tornado_py.core.graph import Choices
 from tornado_py.core.report import Event
 from tornado_py.runtime.arguments import Arguments
+from tornado_py.runtime.bindings import Binding
 from tornado_py.runtime.compiled import CompiledJob
 from tornado_py.runtime.definitions import Entry
 from tornado_py.runtime.frame import Frame
@@ -24,6 +25,7 @@ class Repeat:
         self._definition, self._pinned, self._way = entry.definition, entry.pinned, way
         self._sizes = [array.nbytes for array in job.arguments.arrays]
         self._home = job.arguments.home
+        self._binding: Binding | None = None
 
     @staticmethod
     def after(
@@ -39,15 +41,35 @@ class Repeat:
         definition, args, kwargs, pinned = entry
         if definition is not self._definition or pinned != self._pinned:
             return NotImplemented
-        arguments, way = definition.arguments(args, kwargs), self._way
-        if [array.nbytes for array in arguments.arrays] != self._sizes:
-            return NotImplemented
+        way, binding = self._way, self._binding
         if isinstance(way, _OnTheCpu):
-            return way.run(arguments, frame, may_defer)
-        if in_flight or arguments.home != self._home or not way.version.accepts(arguments.values):
+            arguments = self._if_alike(definition.arguments(args, kwargs))
+            return way.run(arguments, frame, may_defer) if arguments else NotImplemented
+        if binding and not kwargs and (found := binding.match(args)):
+            (values, uses, is_same), defers, arguments = found, binding.defers, None
+        else:
+            arguments = self._if_alike(definition.arguments(args, kwargs))
+            if not (arguments and way.version.accepts(arguments.values)):
+                return NotImplemented
+            job = CompiledJob(way.version, arguments)
+            values, uses, is_same, defers = (
+                arguments.values,
+                job.slot_uses,
+                False,
+                job.can_be_deferred,
+            )
+            self._binding = None if kwargs else Binding(args, job, way)
+        if in_flight or not way.version.accepts(values):
             return NotImplemented
-        job = CompiledJob(way.version, arguments)
-        return way.run(arguments, job.slot_uses, frame, may_defer and job.can_be_deferred)
+        value = way.run(values, uses, frame, may_defer and defers, is_same)
+        if value is not None and type(value) is not int and value is not NotImplemented:
+            arguments = arguments or definition.arguments(args, kwargs)
+            value = frame.report.values[way.name] = arguments.result(value)
+        return value
+
+    def _if_alike(self, arguments: Arguments) -> Arguments | None:
+        sizes = [array.nbytes for array in arguments.arrays]
+        return arguments if sizes == self._sizes and arguments.home == self._home else None
 
 
 class _OnTheCpu:

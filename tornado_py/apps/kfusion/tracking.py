@@ -18,6 +18,8 @@ MAX_PAIR_METRES = 0.1  # on the finest level; doubles on each coarser one, to ca
 MIN_PAIR_COSINE = 0.8
 MIN_PAIRS = 24  # a few for each of the six unknowns
 DAMPING = 1e-5  # per pair; holds still the directions that the scene leaves free, as a wall does
+_DAMPER = DAMPING * np.eye(6)
+_MIRRORED = np.array([[7 * min(j, k) + max(j, k) for k in range(6)] for j in range(6)])
 
 
 class Alignment(NamedTuple):
@@ -72,12 +74,10 @@ def icp_reduce(
     return pairs
 
 
-def solve_step(system: Floats, pairs: int) -> Doubles:
+def solve_step(system: Floats, pairs: int) -> list[float]:
     """The translation and rotation vector that best close the gaps summed in `system`."""
-    upper = system[:6, :6].astype(np.float64)
-    matrix = upper + upper.T
-    np.fill_diagonal(matrix, upper.diagonal() + DAMPING * pairs)
-    return np.asarray(np.linalg.solve(matrix, system[:6, 6]), np.float64)
+    matrix = system.take(_MIRRORED) + pairs * _DAMPER
+    return list(np.linalg.solve(matrix, system[:6, 6]).tolist())
 
 
 def align(pyramid: Sequence[SurfaceMaps], model: SurfaceMaps, config: Config) -> Alignment:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import struct
 from dataclasses import dataclass, field
 
@@ -15,6 +14,7 @@ from tornado_py.devices.executable import Executable
 from tornado_py.devices.memory import DataLostError, DeviceFaultError, Journal, Storage
 from tornado_py.jit.codegen.c_kernel import CONTROL_WORDS, FAILED_SITE, FIRST_FLAG, own_halt
 from tornado_py.jit.codegen.frame import WORD
+from tornado_py.jit.program import NDArray
 
 _MOST_IN_FLIGHT = 64  # so that a long loop of launches can be interrupted
 _USUAL_WORDS = 1024
@@ -36,7 +36,7 @@ class Entry:
     expected: float  # seconds, when it runs alone
     start: float
     first_site: int
-    written: dict[int, tuple[Storage, np.ndarray]] = field(default_factory=dict)
+    written: dict[int, tuple[Storage, NDArray]] = field(default_factory=dict)
     has_returned: bool = False
 
 
@@ -70,32 +70,25 @@ class Backlog:
         self.driver.clear(buffer)
         return buffer
 
-    def launch(
-        self,
-        kernel: Kernel,
-        launch: Launch,
-        buffers: list[Buffer],
-        words: ctypes.Array[ctypes.c_int64],
-    ) -> None:
-        """Waits only for a kernel's results, which replace the words."""
+    def launch(self, kernel: Kernel, launch: Launch, buffers: list[Buffer], words: bytes) -> bytes:
+        """Waits only for a kernel that has results, and gives those."""
         driver, size = self.driver, WORD * (1 + kernel.results)
         if size > self._mailbox.size:
             self.wait()
             self._mailbox = self._cleared(driver.mailbox(WORD * _USUAL_WORDS + size))
         if self._earlier and not launch.can_halt:
             self.wait()
-        needed = WORD * launch.groups * len(kernel.node.attr.reductions)
-        if needed >= self._partials.size:
-            self._partials = driver.allocate(2 * needed + WORD)
+        if launch.partial_bytes >= self._partials.size:
+            self._partials = driver.allocate(2 * launch.partial_bytes + WORD)
         buffers += self._status, self._mailbox, self._partials
-        given = bytes(words)[: kernel.size]
-        self._queue(kernel, launch, launch.shape, buffers, given, 0)
+        self._queue(kernel, launch, launch.shape, buffers, words, 0)
         if launch.groups:
-            self._queue(kernel, launch, launch.gathering, buffers, given, launch.groups)
+            self._queue(kernel, launch, launch.gathering, buffers, words, launch.groups)
         if kernel.results:
-            ctypes.memmove(words, self.wait(size)[WORD:], size - WORD)
-        elif kernel.guards_the_host or len(self._held) >= _MOST_IN_FLIGHT:
+            return self.wait(size)[WORD:]
+        if kernel.guards_the_host or len(self._held) >= _MOST_IN_FLIGHT:
             self.wait()
+        return b""
 
     def _queue(
         self,

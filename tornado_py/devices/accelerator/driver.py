@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -58,14 +59,13 @@ class Driver(ABC):
         self.id, self.device = id, device
         self.lock = threading.RLock()  # a kernel's arguments are shared state
         self.unwaited: set[object] = set()  # backlogs whose arrays other threads may already use
-        self._process = os.getpid()
+        self.is_inherited = False
+        _drivers.add(self)
         self._spares: list[tuple[int, Any]] = []  # allocating takes longer than most kernels
 
-    def require_own_process(self) -> None:
-        if os.getpid() != self._process:
-            raise DeviceFaultError(
-                self.id, f'{self.name} cannot be used after a fork; use the "spawn" start method'
-            )
+    def after_a_fork(self) -> DeviceFaultError:
+        advice = f'{self.name} cannot be used after a fork; use the "spawn" start method'
+        return DeviceFaultError(self.id, advice)
 
     def allocate(self, size: int) -> Buffer:
         for spare in self._spares.copy():
@@ -147,3 +147,15 @@ class Driver(ABC):
     @abstractmethod
     def collect(self, mailbox: Buffer, size: int) -> bytes:
         """Waits for them too, and gives the start of the mailbox."""
+
+
+_drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
+
+
+def _disown_drivers() -> None:
+    for driver in _drivers:
+        driver.is_inherited, driver.lock = True, threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_drivers)

@@ -11,13 +11,16 @@ import numpy as np
 
 from tornado_py.devices.accelerator.backlog import Backlog, Entry
 from tornado_py.devices.accelerator.driver import Driver
-from tornado_py.devices.accelerator.kernels import Kernel, usual_layout
+from tornado_py.devices.accelerator.kernels import Kernel, Launch, usual_layout
 from tornado_py.devices.executable import Executable, Host
 from tornado_py.devices.memory import SMALL_BYTES, Storage, Use, address_of
+from tornado_py.jit.ir import Block
 from tornado_py.jit.pipeline import compiling, for_accelerator
-from tornado_py.jit.program import Program
+from tornado_py.jit.program import NDArray, Program
 
 _WORTH_A_WAIT = 2**24  # bytes of a scratch array that queued kernels keep alive
+_LONGEST_SCRIPT = 64  # launches
+_Step = tuple[Kernel, Launch, list[Storage], bytes]
 
 
 class GeneratedCode:
@@ -33,6 +36,15 @@ class GeneratedCode:
             for number, request in enumerate(module.requests)
             if request.node.op == "offload"
         }
+        on_device = Block(nodes=[kernel.node for kernel in self.kernels.values()])
+        host_part = set(divided.body.walk()).difference(on_device.walk())
+        self.is_foreseeable = not (
+            self.on_host
+            or divided.returns_something
+            or any(kernel.results for kernel in self.kernels.values())
+            or any(n.op == "alloc" or (n.op == "check" and n.attr.is_warning) for n in host_part)
+        )
+        """Whether the host part does nothing but launch what follows from the arguments."""
         for kernel in self.kernels.values():
             if not kernel.node.attr.is_rare:
                 self._compile_for_the_first_call(kernel)
@@ -63,10 +75,46 @@ class GeneratedCode:
         return self.executable.run(args, _Launcher(self, uses, backlog, entry))
 
 
+class Script:
+    """Code for arguments that never change. It notes its launches, and then just repeats them."""
+
+    def __init__(self, code: GeneratedCode) -> None:
+        self._code, self.executable, self.on_host = code, code.executable, code.on_host
+        self._steps: list[_Step] | None = None
+        self._written: dict[int, tuple[Storage, NDArray]] = {}
+
+    def fitted(self, uses: list[Use]) -> Script | GeneratedCode:
+        if self._steps is not None:
+            return self
+        code = self._code.fitted(uses)
+        if not (code.is_foreseeable and all(use.storage and use.storage.lasts for use in uses)):
+            return code
+        self._code, self.executable, self.on_host = code, code.executable, code.on_host
+        return self
+
+    def run(self, args: tuple[Any, ...], uses: list[Use], backlog: Backlog, entry: Entry) -> None:
+        if self._steps is None:
+            steps: list[_Step] = []
+            self.executable.run(args, _Launcher(self._code, uses, backlog, entry, steps))
+            if len(steps) < _LONGEST_SCRIPT:
+                self._steps, self._written = steps, entry.written.copy()
+            return
+        driver, journal = backlog.driver, entry.journal
+        entry.written.update(self._written)
+        for kernel, launch, storages, words in self._steps:
+            backlog.launch(kernel, launch, [one.on(driver, journal) for one in storages], words)
+
+
 class _Launcher(Host):
     def __init__(
-        self, code: GeneratedCode, uses: list[Use], backlog: Backlog, entry: Entry
+        self,
+        code: GeneratedCode,
+        uses: list[Use],
+        backlog: Backlog,
+        entry: Entry,
+        steps: list[_Step] | None = None,
     ) -> None:
+        self._steps = steps
         super().__init__(code.executable, entry.journal)
         self._kernels, self._uses, self._backlog = code.kernels, uses, backlog
         self._written = entry.written
@@ -91,21 +139,27 @@ class _Launcher(Host):
             array = self.allocations[words[0]][1]
             self._scratch[words[0]] = Use(array, True, Storage([array], blank=True))
             return
-        driver, journal, buffers, written = self._backlog.driver, self.journal, [], []
+        driver, journal, storages, buffers = self._backlog.driver, self.journal, [], []
+        written = []
         for word, slot, itemsize, writes in kernel.pointers:
             address = words[word]
             uses = self._starting_at(address) if slot is None else (self._uses[slot],)
             storage = uses[0].storage
             assert storage
+            storages.append(storage)
             buffers.append(storage.on(driver, journal))
             words[word] = (address - storage.base) // itemsize
             if writes and address in self._scratch:
                 storage.written(driver.id, uses[0].array)
             elif writes:
                 written += [(id(use), (storage, use.array)) for use in uses if use.written]
-        launch = kernel.launch(*words[: kernel.arguments])
+        launch = kernel.launch(words[0] & 1, *words[1 : kernel.arguments])
+        given = bytes(words)[: kernel.size]
+        if self._steps is not None and len(self._steps) < _LONGEST_SCRIPT:
+            self._steps.append((kernel, launch, storages, given))
         self._written.update(written)
-        self._backlog.launch(kernel, launch, buffers, words)
+        if results := self._backlog.launch(kernel, launch, buffers, given):
+            ctypes.memmove(words, results, len(results))
 
     def _starting_at(self, address: int) -> tuple[Use, ...]:
         """For a pointer that the program has allocated or chosen."""

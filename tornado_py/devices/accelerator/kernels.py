@@ -40,6 +40,7 @@ class Launch(NamedTuple):
     can_halt: bool
     groups: int  # whose totals a second launch has to gather, or 0
     gathering: Shape
+    partial_bytes: int
 
 
 def usual_layout(node: Node) -> Layout:
@@ -97,7 +98,7 @@ class Kernel:
 
     def _launch(self, independent: int, trips: int, *sizes: int) -> Launch:
         limits, reductions = self._driver.limits, len(self.node.attr.reductions)
-        if not (sizes and independent & 1):
+        if not (sizes and independent):
             layout, group, sizes = Layout(Grid.STRIDED if sizes else Grid.COVERING), [1], (1,)
         elif limits.is_cpu:
             layout, group = self._for_cpu(sizes)
@@ -126,6 +127,7 @@ class Kernel:
             layout.grid is not Grid.EXACT,
             groups,
             Shape((1,) * len(group), tuple(group), shared),
+            WORD * reductions * groups,
         )
 
     @staticmethod

@@ -80,7 +80,8 @@ class CudaDriver(Driver):
 
     def call(self, what: str, function: Callable[..., Any], *args: Any) -> Any:
         """Leaves the thread's current context as it was, since other libraries rely on it."""
-        self.require_own_process()
+        if self.is_inherited:
+            raise self.after_a_fork()
         cu.cuCtxPushCurrent(self._context)
         try:
             outcome = function(*args)

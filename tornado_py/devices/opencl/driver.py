@@ -31,7 +31,8 @@ class OpenCLDriver(Driver):
         )
 
     def call(self, what: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        self.require_own_process()
+        if self.is_inherited:
+            raise self.after_a_fork()
         try:
             return function(*args, **options)
         except cl.Error as error:
