@@ -89,8 +89,12 @@ class CostTable:
         size: float,
         seconds: float,
         compiled: bool = False,
+        runs: int = 1,
     ) -> None:
-        """Ignores first runs, since some drivers finish compiling only at the first launch."""
+        """Ignores first runs, since some drivers finish compiling only at the first launch.
+
+        `runs` is how many this one stands for, if the others were not timed.
+        """
         if compiled or (task, device.id) not in self._warm:
             self._warm.add((task, device.id))
             return
@@ -115,7 +119,7 @@ class CostTable:
                 self.note_change(major=slowed and self._has_rival(task, entries, entry), task=task)
             quick = count == _SAMPLES and max(entry.samples) < _NEGLIGIBLE
             (self._quick.add if quick else self._quick.discard)((task, device.id, bucket))
-            self._retry_others(task, entries)
+            self._retry_others(task, entries, runs)
 
     def _has_rival(self, task: str, used: dict[int, _Entry], entry: _Entry) -> bool:
         """Whether another device may now be faster, or fast enough to take over some calls."""
@@ -126,12 +130,12 @@ class CostTable:
             for other in entries.values()
         )
 
-    def _retry_others(self, task: str, used: dict[int, _Entry]) -> None:
+    def _retry_others(self, task: str, used: dict[int, _Entry], runs: int) -> None:
         """A device that was left for being slow may have recovered, which only a run can show."""
         for entries in self._tasks[task].values():
             for entry in entries.values() if entries is not used else ():
                 if entry.believed > _SLOWED * entry.best:
-                    entry.unused += 1
+                    entry.unused += runs
                     if entry.unused > entry.patience:
                         entry.believed, entry.samples, entry.unused = entry.best, [], 0
                         entry.patience = min(entry.patience * 4, _LAST_RETRY)

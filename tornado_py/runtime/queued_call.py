@@ -12,6 +12,7 @@ from tornado_py.runtime.claims import Claim
 from tornado_py.runtime.compiled import CompiledJob
 from tornado_py.runtime.frame import Frame
 from tornado_py.runtime.jobs import Job
+from tornado_py.runtime.shortcuts import LONG_TASK
 
 _TIMED_EVERY = 32  # runs; only a task that runs alone can be timed
 
@@ -24,7 +25,7 @@ class QueuedCall:
         self.version = job.version
         self._code = job.version.built(device, Journal())
         self._seconds = 1.0
-        self._runs = 0
+        self._runs = self._learnt_at = 0
         self.script: Script | None = None
 
     @staticmethod
@@ -55,6 +56,7 @@ class QueuedCall:
             return NotImplemented
         frame.report.plan[name] = self._choices
         wait, journal = alone or self.version.returns or not deferred, frame.journal(name)
+        alone |= wait and self._seconds > LONG_TASK and not backlog.entries
         code = self._code
         if is_same:
             code = self.script = self.script or Script(code)
@@ -65,15 +67,16 @@ class QueuedCall:
             return NotImplemented
         except Exception as error:
             return frame.fail(error, name, deferred)
+        self._runs += 1
         if alone:
             self._learn(values, frame)
-        self._runs += 1
         frame.report.values[name] = value
         return value
 
     def _learn(self, values: tuple[Any, ...], frame: Frame) -> None:
         event = next(event for event in reversed(frame.events) if event.kind == "task")
         self._seconds, (work, _) = max(event.seconds, 1e-7), self.version.measure(values)
+        runs, self._learnt_at = self._runs - self._learnt_at, self._runs
         frame.runtime.costs.record(
-            self.version.key, self._device.info, None, max(work.size, 1), self._seconds
+            self.version.key, self._device.info, None, max(work.size, 1), self._seconds, runs=runs
         )

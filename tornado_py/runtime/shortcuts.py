@@ -15,7 +15,7 @@ from tornado_py.runtime.compiled import CompiledJob
 from tornado_py.runtime.submission import in_flight
 
 # Recording times would cost more than small tasks do, so it waits for a run that is long or slow.
-_LONG_TASK, _HICCUP = 2e-4, 1e-4  # seconds
+LONG_TASK, _HICCUP = 2e-4, 1e-4  # seconds
 _RUNS_TO_LEARN = 5
 
 
@@ -58,7 +58,7 @@ class Watch:
     """Picks out the runs that the cost table should hear of."""
 
     def __init__(self, tasks: int = 1) -> None:
-        self._long = _LONG_TASK * tasks
+        self._long = LONG_TASK * tasks
         self._usual = math.inf  # up to this, a run has nothing new to tell
         self._fastest = math.inf
         self._to_learn = _RUNS_TO_LEARN
