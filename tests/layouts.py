@@ -19,6 +19,7 @@ def _small_layout(kernel, sizes, trips=0):
 def use_small_layouts(patch):
     patch.setattr("tornado_py.jit.passes.grids._FEWEST_SHARED_TRIPS", 0)
     patch.setattr("tornado_py.jit.passes.grids._SHARED_WORK", 0)
+    patch.setattr("tornado_py.devices.accelerator.kernels._ITERATIONS_PER_BINNED_BYTE", 1e-3)
     patch.setattr(Kernel, "_for_cpu", _small_layout)
     patch.setattr(Kernel, "_for_gpu", _small_layout)
 
@@ -32,7 +33,7 @@ def also_compile_as_cuda(patch):
     def both(kernel, layout):
         if layout not in kernel._built:
             shares = any(loop.info.shared for loop in kernel._loops)
-            theirs = Layout(layout.grid, team=8) if shares else layout
+            theirs = Layout(layout.grid, team=8, bins=layout.bins) if shares else layout
             text = KernelText(
                 kernel.node, kernel._sites.number, kernel._program.aliasing, theirs, CUDA
             )

@@ -1,5 +1,7 @@
 """Kernels under each way of laying them on a GPU's grid."""
 
+from dataclasses import replace
+
 import layouts
 import numpy as np
 import pytest
@@ -77,7 +79,7 @@ def small_layouts(monkeypatch):
 
 
 @pytest.mark.parametrize("function", cases())
-def test_teams_and_tiles_give_python_s_answer(offloaded, small_layouts, function):
+def test_teams_tiles_and_bins_give_python_s_answer(offloaded, small_layouts, function):
     args = cases()[function]
     check(function, offloaded, *args)
     if function is scatter:  # which a GPU's atomic addition would flush to zero
@@ -118,6 +120,7 @@ def test_kernels_compile_for_a_jetson(function, small_layouts):
     sites = Sites(program)
     driver = type("Driver", (), {"dialect": CUDA})
     for node in (node for node in program.body.walk() if node.op == "offload"):
-        layout, _ = Kernel(node, program, sites, driver)._for_gpu(node.args[2:])
+        kernel = Kernel(node, program, sites, driver)
+        layout = replace(kernel._for_gpu(node.args[2:])[0], bins=(256,) * len(kernel.targets))
         text = KernelText(node, sites.number, program.aliasing, layout, CUDA).text
         assert compiler.compile_kernel(text, layouts.JETSON_ORIN).startswith(b"\x7fELF")

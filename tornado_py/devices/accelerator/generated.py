@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from tornado_py.devices.accelerator.driver import Driver
 from tornado_py.devices.accelerator.kernels import Kernel, Launch, usual_layout
 from tornado_py.devices.executable import Executable, Host
 from tornado_py.devices.memory import SMALL_BYTES, Storage, Use, address_of
-from tornado_py.jit.ir import Block
+from tornado_py.jit.ir import Block, Value
 from tornado_py.jit.pipeline import compiling, for_accelerator
 from tornado_py.jit.program import NDArray, Program
 
@@ -55,7 +56,17 @@ class GeneratedCode:
         if None in numbers:
             kernel.built(usual_layout(kernel.node))
         else:
-            kernel.launch(*map(int, numbers))  # type: ignore[arg-type]
+            targets = tuple(self._first_bytes(pointer) for pointer in kernel.targets)
+            kernel.launch(targets, *map(int, numbers))  # type: ignore[arg-type]
+
+    def _first_bytes(self, pointer: Value) -> int:
+        call, shapes = (
+            self._program.first_call,
+            {s.pointer: s.sizes for s in self._program.array_slots},
+        )
+        assert call and pointer.type.element
+        sizes = (int(call.value(size) or 0) for size in shapes.get(pointer, pointer.args[:1]))
+        return math.prod(sizes) * pointer.type.element.dtype.itemsize
 
     def fitted(self, uses: list[Use]) -> GeneratedCode:
         """Itself, unless an array that it would use on the host is better off on the device."""
@@ -140,7 +151,7 @@ class _Launcher(Host):
             self._scratch[words[0]] = Use(array, True, Storage([array], blank=True))
             return
         driver, journal, storages, buffers = self._backlog.driver, self.journal, [], []
-        written = []
+        written, targets = [], tuple[int, ...]()
         for word, slot, itemsize, writes in kernel.pointers:
             address = words[word]
             uses = self._starting_at(address) if slot is None else (self._uses[slot],)
@@ -149,11 +160,13 @@ class _Launcher(Host):
             storages.append(storage)
             buffers.append(storage.on(driver, journal))
             words[word] = (address - storage.base) // itemsize
+            if word in kernel.target_words:
+                targets += (_dense_bytes(uses),)
             if writes and address in self._scratch:
                 storage.written(driver.id, uses[0].array)
             elif writes:
                 written += [(id(use), (storage, use.array)) for use in uses if use.written]
-        launch = kernel.launch(words[0] & 1, *words[1 : kernel.arguments])
+        launch = kernel.launch(targets, words[0] & 1, *words[1 : kernel.arguments])
         given = bytes(words)[: kernel.size]
         if self._steps is not None and len(self._steps) < _LONGEST_SCRIPT:
             self._steps.append((kernel, launch, storages, given))
@@ -175,3 +188,9 @@ class _Launcher(Host):
                 address = address_of(use.array) if use.address is None else use.address
                 found[address] = (*found.get(address, ()), use)
         return found
+
+
+def _dense_bytes(uses: tuple[Use, ...]) -> int:
+    """Zero unless a pointer's offsets all lie within that many bytes after it."""
+    use, *others = uses
+    return use.array.nbytes * (use.array.flags.forc and use.address is None and not others)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from tornado_py.jit.codegen.c_kernel import (
     Grid,
     KernelText,
     Layout,
+    scatter_targets,
     takes_words_by_value,
     written_inputs,
 )
@@ -31,6 +33,8 @@ _WARP, _SMALL_TEAM = 32, 8
 _ITEMS_PER_UNIT = 512  # with fewer, a GPU mostly waits
 _BYTES_IN_FLIGHT = 32  # that each item has to load at once to keep a GPU's memory busy
 _LARGEST_TILE = 8
+_FEWEST_BINNED_BYTES, _MOST_BINNED_BYTES = 2**10, 2**14
+_ITERATIONS_PER_BINNED_BYTE = 16
 _LIGHT = 80  # the cost of an iteration that mostly waits for memory
 
 
@@ -62,7 +66,7 @@ class Kernel:
         self.node, self._program, self._sites, self._driver = node, program, sites, driver
         self._built: dict[Layout, tuple[Any, int]] = {}
         self.launch = lru_cache(_REMEMBERED_LAUNCHES)(self._launch)
-        """For the node's arguments, which mostly repeat an earlier frame's."""
+        """For the bytes of each scatter target and the node's arguments, which mostly repeat."""
         self.arguments, self.results = len(node.args), len(node.results)
         self.by_value = takes_words_by_value(node, driver.dialect)
         inputs, written = kernel_inputs(node), written_inputs(node)
@@ -74,6 +78,8 @@ class Kernel:
             if value.type.element
         ]
         """For each: its word, its slot if it is an argument, its item size and if it is written."""
+        self.targets = list(scatter_targets(node, program.aliasing))
+        self.target_words = [self.arguments + inputs.index(target) for target in self.targets]
         self._loops = [Loop(n) for n in node.blocks[0].walk() if n.op == "loop"]
         self._nest = [loop for loop in self._loops if loop.info.axis is not None]
         checks = [n for n in Block(nodes=[node]).walk() if n.op == "check" and n.attr.error]
@@ -91,12 +97,15 @@ class Kernel:
                 self.node, self._sites.number, program.aliasing, layout, driver.dialect
             )
             kernel = driver.compile(text.text, program.options.fastmath)
-            parts = driver.limits.shared_bytes // (WORD * len(self.node.attr.reductions) + 1)
+            room = driver.limits.shared_bytes // (2 if layout.bins else 1)
+            parts = room // (WORD * len(self.node.attr.reductions) + 1)
             limit = min(driver.group_limit(kernel), parts * driver.dialect.warp)
             self._built[layout] = kernel, max(limit, 1)
         return self._built[layout]
 
-    def _launch(self, independent: int, trips: int, *sizes: int) -> Launch:
+    def _launch(
+        self, targets: tuple[int, ...], independent: int, trips: int, *sizes: int
+    ) -> Launch:
         limits, reductions = self._driver.limits, len(self.node.attr.reductions)
         if not (sizes and independent):
             layout, group, sizes = Layout(Grid.STRIDED if sizes else Grid.COVERING), [1], (1,)
@@ -104,6 +113,8 @@ class Kernel:
             layout, group = self._for_cpu(sizes)
         else:
             layout, group = self._for_gpu(sizes, trips)
+        if independent and any(bins := self._bins(targets, math.prod(sizes))):
+            layout = replace(layout, grid=Grid.STRIDED, bins=bins)
         counts = self._counts(layout, group, sizes)
         too_many = max(counts[1:], default=0) > _LONGEST_AXIS
         too_many |= counts[0] * group[0] * layout.tile >= 2**30
@@ -134,6 +145,17 @@ class Kernel:
     def _counts(layout: Layout, group: list[int], sizes: tuple[int, ...]) -> list[int]:
         spans = [group[0] * layout.tile // layout.team, *group[1:]]
         return [max(1, -(-size // span)) for size, span in zip(sizes, spans, strict=True)]
+
+    def _bins(self, targets: tuple[int, ...], iterations: int) -> tuple[int, ...]:
+        """Sizes are rounded up, so that few kernels serve them all."""
+        room, bins = min(self._driver.limits.shared_bytes // 2, _MOST_BINNED_BYTES), []
+        for pointer, size in zip(self.targets, targets, strict=True):
+            assert pointer.type.element
+            rounded = _power_of_two(max(size, _FEWEST_BINNED_BYTES))
+            fits = size and rounded <= min(room, iterations // _ITERATIONS_PER_BINNED_BYTE)
+            room -= rounded if fits else 0
+            bins.append(rounded * 8 // pointer.type.element.bits if fits else 0)
+        return tuple(bins)
 
     def _for_cpu(self, sizes: tuple[int, ...]) -> tuple[Layout, list[int]]:
         layout, group = usual_layout(self.node), list(_CPU_GROUPS[len(sizes)])

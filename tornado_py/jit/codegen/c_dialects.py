@@ -30,7 +30,8 @@ OPENCL = Dialect(
 #define INSTRUCTION(name, suffix) __builtin_##name##suffix
 #else
 #define INSTRUCTION(name, suffix) name
-#endif""",
+#endif
+#define GROUP_ARRAY __local""",
     atomics=frozenset(_integer_updates(I32, U32) | {("add", I64), ("add", U64)}),
     parameter_bytes=1024,
     has_extensions=True,
@@ -49,6 +50,7 @@ def _cuda_prelude() -> str:
         f'#define __kernel extern "C" __global__ __launch_bounds__({LARGEST_GROUP})',
         "#define __global",
         "#define __local",
+        "#define GROUP_ARRAY __shared__",
         "#define restrict __restrict__",
         "#define NAN __int_as_float(0x7fc00000)",
         "#define INFINITY __int_as_float(0x7f800000)",

@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -29,12 +30,13 @@ from tornado_py.jit.codegen.frame import WORD
 from tornado_py.jit.ir import WRITE_OPS, Block, Loop, Node, Site, Value, kernel_inputs
 from tornado_py.jit.passes.grids import is_private
 from tornado_py.jit.passes.reductions import identity
-from tornado_py.jit.types import I32, Type
+from tornado_py.jit.types import I32, I64, Type
 
 KERNEL_NAME = "task"
 CONTROL_WORDS = 3
 FAILED_SITE, FIRST_FLAG = 3, 6  # words of `status`
 _EVERY_LANE = "0xffffffffu"
+_POSITIONS = ("item", "local_id", "local_size"), ("group", "group_id", "num_groups")
 
 
 def own_halt(earlier: int) -> int:
@@ -55,6 +57,7 @@ class Layout:
     team: int = 1  # neighbouring items that act as one, and divide the shared loops
     tile: int = 1  # iterations of the first axis that an item runs at once, to overlap their loads
     width: int = 0  # of a work-group, if there are tiles
+    bins: tuple[int, ...] = ()  # for each scatter target, the size of a group's own copy, or 0
 
 
 def written_inputs(node: Node) -> set[Value]:
@@ -63,6 +66,19 @@ def written_inputs(node: Node) -> set[Value]:
     pointers = {value for value in kernel_inputs(node) if value.type.element}
     chosen = any(pointer.op != "alloc" for pointer in written - pointers)
     return pointers if chosen else pointers & written
+
+
+def scatter_targets(node: Node, aliasing: Aliasing) -> dict[Value, str]:
+    """The captured pointers that the grid only combines values into, and by what operation."""
+    found, uses = {}, Counter(Block(nodes=[node]).uses())
+    pointers = [value for value in kernel_inputs(node) if value.type.element]
+    updates = [n for n in node.blocks[0].walk() if n.op == "update" and n.attr.atomic]
+    for pointer in pointers:
+        ops = [update.attr.op for update in updates if update.args[0] is pointer]
+        overlaps = any(aliasing.may_alias(pointer, p) for p in pointers if p is not pointer)
+        if len(ops) == uses[pointer] and len(set(ops)) == 1 and not overlaps:
+            found[pointer] = ops[0]
+    return found
 
 
 def takes_words_by_value(node: Node, dialect: Dialect) -> bool:
@@ -94,6 +110,12 @@ class KernelText(StatementPrinter):
         checks = (n for n in Block(nodes=[node]).walk() if n.op == "check" and n.attr.error)
         self._can_fail = any(not check.attr.is_warning for check in checks)
         fields, parameters = self._take_inputs(node, aliasing)
+        for name, place, size in _POSITIONS if node.attr.reductions or layout.bins else ():
+            rows = f"get_{place}(2) * get_{size}(1) + get_{place}(1)"
+            self._line(f"int {name} = ({rows}) * get_{size}(0) + get_{place}(0);")
+            self._line(f"int {name}s = get_{size}(0) * get_{size}(1) * get_{size}(2);")
+        targets = zip(scatter_targets(node, aliasing).items(), layout.bins, strict=False)
+        self._bins = [(pointer, op, size) for (pointer, op), size in targets if size]
         if node.attr.reductions:
             self._reduction(node)
         else:
@@ -143,6 +165,7 @@ class KernelText(StatementPrinter):
     def _unless_halted(self, body: Callable[[], None]) -> None:
         exact = self._layout.grid is Grid.EXACT
         self._line(f"bool halted = {'false' if exact else 'earlier && status[earlier]'};")
+        self._open_bins()
         self._line("if (!halted) {")
         body()
         if self._can_fail:
@@ -150,6 +173,33 @@ class KernelText(StatementPrinter):
             self._line("*halt = 1;")
         self._line("}")
         self._line("finished:;")
+        self._empty_bins()
+
+    def _open_bins(self) -> None:
+        """Scatters into a small array go to a copy for each group, where fewer items collide."""
+        for pointer, op, size in self._bins:
+            assert pointer.type.element
+            type, own = pointer.type.element, self._fresh()
+            self._binned[pointer], self._names[pointer] = self._names[pointer], own
+            self._line(f"GROUP_ARRAY {type_name(type)} {own}[{size}];")
+            self._line(f"for (int bin = item; bin < {size}; bin += items)")
+            self._line(f"    {own}[bin] = {self._get(identity(op, type))};")
+        if self._bins:
+            self._line("barrier(CLK_LOCAL_MEM_FENCE);")
+
+    def _empty_bins(self) -> None:
+        """A copy may be longer than its array, but what was never updated is skipped."""
+        if self._bins:
+            self._line("barrier(CLK_LOCAL_MEM_FENCE);")
+        for pointer, op, size in self._bins:
+            assert pointer.type.element
+            type, own = pointer.type.element, f"{self._names[pointer]}[bin]"
+            bits = f"as_{type_name(I32 if type.bits == 32 else I64)}"
+            self._line(f"for (int bin = item; bin < {size}; bin += items) {{")
+            self._line(f"if ({bits}({own}) != {bits}({self._get(identity(op, type))})) {{")
+            self._atomically(op, type, "__global", f"{self._binned[pointer]}[bin]", own)
+            self._line("}")
+            self._line("}")
 
     def _deliver(self, block: Block) -> None:
         self._block(block)
@@ -285,13 +335,6 @@ class KernelText(StatementPrinter):
 
     def _reduction(self, node: Node) -> None:
         body, ending = node.blocks
-        for name, place, size in (
-            ("item", "local_id", "local_size"),
-            ("group", "group_id", "num_groups"),
-        ):
-            rows = f"get_{place}(2) * get_{size}(1) + get_{place}(1)"
-            self._line(f"int {name} = ({rows}) * get_{size}(0) + get_{place}(0);")
-            self._line(f"int {name}s = get_{size}(0) * get_{size}(1) * get_{size}(2);")
         totals = [
             (
                 self._variable(value.type, literal(identity(op, value.type).const, value.type)),

@@ -48,6 +48,7 @@ class StatementPrinter(ABC):
         self._lines: list[str] = []
         self._depth = 1
         self._names: dict[Value, str] = {}
+        self._binned: dict[Value, str] = {}  # pointers to a group's own copy, and the real ones
         self._count = 0
         self.extensions: dict[str, Node] = {}  # of OpenCL, each with the first node that needs it
         self._node = node
@@ -163,23 +164,29 @@ class StatementPrinter(ABC):
         element, value = self._element(Address.of(node)), self._get(node.args[-1])
         if not node.attr.atomic or is_private(node.args[0]):
             self._line(f"{element} = {self._compute(op, type, [element, value]) if op else value};")
-            return
+        else:
+            space = "__local" if node.args[0] in self._binned else "__global"
+            self._atomically(op, type, space, element, value)
+
+    def _atomically(self, op: str, type: Type, space: str, element: str, value: str) -> None:
         prefix = "atomic" if type.bits == 32 else "atom"
         if type.bits == 64:
-            self.extensions.setdefault("cl_khr_int64_base_atomics", node)
+            self.extensions.setdefault("cl_khr_int64_base_atomics", self._node)
+        bits = type_name(U32 if type.bits == 32 else U64)
+        place = f"({space} {bits} *)&{element}"
         if (op, type) not in self._dialect.atomics:
-            return self._swap_in(prefix, op, type, element, value)
+            return self._swap_in(prefix, op, type, place, value)
         word = type_name(U64 if type is I64 and op not in ("min", "max") else type)
-        native = f"{prefix}_{op}((__global {word} *)&{element}, ({word}){value});"
+        native = f"{prefix}_{op}(({space} {word} *)&{element}, ({word}){value});"
         if type is not F32:
             return self._line(native)
         self._line(f"if (fabs({value}) >= {literal(_SURELY_NORMAL, F32)}) {{")
         self._line(native)
         self._line("} else {")
-        self._swap_in(prefix, op, type, element, value)
+        self._swap_in(prefix, op, type, place, value)
         self._line("}")
 
-    def _swap_in(self, prefix: str, op: str, type: Type, element: str, value: str) -> None:
+    def _swap_in(self, prefix: str, op: str, type: Type, place: str, value: str) -> None:
         bits = U32 if type.bits == 32 else U64
         word = type_name(bits)
         seen, expected = self._variable(bits, "0"), self._variable(bits, "0")
@@ -187,7 +194,6 @@ class StatementPrinter(ABC):
         self._line(f"{expected} = {seen};")
         old = f"as_{type_name(type)}({expected})"
         new = self._variable(type, self._compute(op, type, [old, value]))
-        place = f"(__global {word} *)&{element}"
         self._line(f"{seen} = {prefix}_cmpxchg({place}, {expected}, as_{word}({new}));")
         self._line(f"}} while ({seen} != {expected});")
 
