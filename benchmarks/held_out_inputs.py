@@ -5,79 +5,90 @@ import numpy as np
 
 
 class Inputs(inputs.Inputs):
-    def _transforms(self, count):
-        """Small turns about z, and shifts, as 3x4 matrices."""
-        angle = self.rng.uniform(-0.5, 0.5, count)
-        m = np.tile(np.eye(3, 4), (count, 1, 1))
-        m[:, 0, 0] = m[:, 1, 1] = np.cos(angle)
-        m[:, 0, 1], m[:, 1, 0] = -np.sin(angle), np.sin(angle)
-        m[:, :, 3] = self.rng.uniform(-0.5, 0.5, (count, 3))
-        return m
+    def _colour(self):
+        """Three channels with different shading, each from nearly black to nearly white."""
+        grey = self.picture()
+        planes = np.dstack([grey, self.picture()[::-1], self.picture()[:, ::-1]])
+        return np.clip(2.8 * (planes - 128.0), 0, 255).astype("u1", order="C")
 
-    def non_local_means(self):
-        src = self.picture()[::3, ::3].copy()
-        return src, np.zeros_like(src)
+    def harris_response(self):
+        return self.picture(), self.blank()
 
-    def demosaic(self):
-        raw = Inputs(3 * self.scale).picture().astype("u2") * 16
-        return raw, np.zeros((*raw.shape, 3), "u1")
+    def fill_depth_holes(self):
+        h, w = self.frame
+        depth = (self.surface() * 1000).astype("u2")
+        # A depth camera drops both single pixels and whole patches.
+        depth[self.rng.random(self.frame) < 0.03] = 0
+        for _ in range(self.size(300) + 1):
+            y, x, tall, wide = self.rng.integers((0, 0, 3, 3), (h, w, 24, 24))
+            depth[y : y + tall, x : x + wide] = 0
+        return depth, self.blank("u2")
 
-    def template_match(self):
-        out = np.zeros((self.size(240, 2), self.size(320, 2)), "f4")
-        image = self.picture()[: out.shape[0] + 10, : out.shape[1] + 10].copy()
-        template = image[:11, :11].astype("f4")
-        template -= template.mean()
-        return image, template / np.linalg.norm(template), out
+    def pyramid_down(self):
+        src = Inputs(3 * self.scale)._colour()
+        out = np.zeros(((src.shape[0] + 1) // 2, (src.shape[1] + 1) // 2, 3), "u1")
+        return src, np.array([1, 4, 6, 4, 1], "i4"), out
 
-    def patch_flow(self):
-        def texture(y, x):
-            waves = np.sin(0.5 * x + np.sin(0.13 * y)) + np.cos(0.45 * y + np.sin(0.17 * x))
-            return (128 + 50 * waves).astype("f4")
+    def rgb_to_lab(self):
+        return self._colour(), np.zeros((*self.frame, 3), "f4")
 
-        n, (h, w) = self.size(5000), self.frame
-        y, x = np.indices(self.frame)
-        after = texture(y - 1.5 * np.sin(x / 90), x - 1.5 * np.cos(y / 70))
-        points = self.rng.integers(6, (w - 6, h - 6), (n, 2)).astype("i4")
-        return texture(y, x), after, points, np.zeros((n, 2), "f4")
+    def scanline_costs(self):
+        left = Inputs(self.scale / 4).picture().astype("i4")
+        right = np.roll(left, -9, axis=1) + self.rng.integers(-4, 5, left.shape)
+        gaps = np.dstack([abs(left - np.roll(right, d, axis=1)) for d in range(64)])
+        return gaps.astype("u1", order="C"), np.zeros(gaps.shape, "u2")
 
-    def hough_lines(self):
-        points = np.argwhere(self.rng.random(self.frame) < 0.1)[:, ::-1].astype("i4", order="C")
-        angle = np.radians(np.arange(180))
-        # Ten bits keep the sums exact, so that rounding cannot move a vote to the next bin.
-        normals = (np.rint(1024 * np.c_[np.cos(angle), np.sin(angle)]) / 1024).astype("f4")
-        return points, normals, np.zeros((180, 2 * int(np.hypot(*self.frame)) + 3), "i4")
+    def ndt_score(self):
+        points = self.cloud().reshape(-1, 3).astype("f8")
+        placed = 16 * points + (20, 20, -16)
+        corners, owner = np.unique(placed.astype("i4"), axis=0, return_inverse=True)
+        owner, n = owner.ravel(), len(corners)
+        counts = np.bincount(owner)[:, None]
+        means, spreads = np.zeros((n, 3)), np.zeros((n, 3, 3))
+        np.add.at(means, owner, placed / counts[owner])
+        gaps = placed - means[owner]
+        np.add.at(spreads, owner, gaps[:, :, None] * (gaps / counts[owner])[:, None])
+        cells = np.full((32, 40, 40), -1, "i4")
+        cells[corners[:, 2], corners[:, 1], corners[:, 0]] = np.arange(n)
+        # The pose is a little off, as it is during an alignment.
+        c, s = 16 * np.cos(0.01), 16 * np.sin(0.01)
+        m = np.array([[c, -s, 0, 20.1], [s, c, 0, 19.95], [0, 0, 16, -15.9]])
+        return points, m, cells, means, np.linalg.inv(spreads + 0.01 * np.eye(3)), np.zeros(4)
 
-    def laser_scan(self):
-        n = self.size(150)
-        walls = (self.rng.random((64, 64)) < 0.15).repeat(8, 0).repeat(8, 1).astype("u1")
-        free = np.argwhere(walls == 0)[:, ::-1]
-        poses = self.floats(n + 1, 3) * np.array([0.99, 0.99, 6.28], "f4")
-        poses[:, :2] += self.rng.choice(free, n + 1)
-        return walls, poses, np.zeros((n + 1, 360), "f4")
+    def predict_covariances(self):
+        shape = self.size(5000), 9, 9
+        f = np.eye(9) + 0.05 * self.rng.normal(size=shape)
+        root = self.rng.normal(size=shape)
+        p = root @ root.transpose(0, 2, 1)
+        return f, p, 0.01 * np.eye(9), np.zeros(shape), np.zeros(shape)
 
-    def skinning(self):
-        n = self.size(300_000)
-        # Neighbouring vertices of a mesh hang on the same few bones.
-        joints = (np.arange(n)[:, None] * 60 // n + self.rng.integers(0, 5, (n, 4))).astype("i4")
-        weights = self.rng.dirichlet(np.ones(4), n).astype("f4")
-        bones = self._transforms(64).astype("f4")
-        return self.floats(n, 3), joints, weights, bones, np.zeros((n, 3), "f4")
+    def rollout_costs(self):
+        n = self.size(8000)
+        y, x = np.indices((200, 200)) / 10
+        posts = [(8.5, 11.5), (9.5, 8.6), (11.5, 10.4), (7.5, 7.0), (10.5, 13.5)]
+        clearance = np.min([np.hypot(x - u, y - v) for u, v in posts], axis=0) - 0.4
+        costmap = np.where(clearance < 0, 254, 252 * np.exp(-2 * abs(clearance))).astype("u1")
+        controls = self.rng.normal((0.3, 0), (1, 0.15), (n, 56, 2))
+        controls[:, :, 1] += self.rng.normal(0, 0.08, (n, 1))
+        start, goal = np.array([5, 10, 0, 2], "f4"), np.array([14, 10], "f4")
+        return start, goal, controls.astype("f4"), costmap, np.zeros(n, "f4")
 
-    def forward_kinematics(self):
-        n = self.size(50_000)
-        twist = np.radians([90, 0, 0, 90, -90, 0])
-        a, d = [0, -0.425, -0.392, 0, 0, 0], [0.089, 0, 0, 0.109, 0.095, 0.082]
-        links = np.column_stack([a, d, np.cos(twist), np.sin(twist)])
-        return links, self.rng.uniform(-np.pi, np.pi, (n, 6)), np.zeros((n, 3))
+    def mesh_ranges(self):
+        """A 16-beam lidar above rolling ground."""
+        side = self.size(16, 4) + 1
+        y, x = 20 * np.indices((side, side)) / (side - 1) - 10
+        ground = np.dstack([x, y, 0.5 * np.sin(0.6 * x) * np.cos(0.4 * y) - 1.5])
+        vertices = (ground + self.rng.normal(0, 0.05, ground.shape)).reshape(-1, 3).astype("f4")
+        a = np.arange(side * side).reshape(side, side)[:-1, :-1].ravel()
+        faces = np.c_[a, a + 1, a + side, a + 1, a + side + 1, a + side].reshape(-1, 3)
+        turn = np.linspace(0, 2 * np.pi, self.size(360, 2), endpoint=False)
+        turn, tilt = np.meshgrid(turn, np.radians(np.linspace(-35, -5, 16)))
+        rays = np.dstack([np.cos(tilt) * np.cos(turn), np.cos(tilt) * np.sin(turn), np.sin(tilt)])
+        rays = rays.reshape(-1, 3).astype("f4")
+        return rays, vertices, faces.astype("i4"), np.zeros(len(rays), "f4")
 
-    def reprojection_cost(self):
-        n = self.size(100_000)
-        cameras, points = self._transforms(100), self.rng.uniform((-2, -2, 3), (2, 2, 8), (n, 3))
-        camera, point = self.rng.integers(0, 100, 5 * n), np.arange(n).repeat(5)
-        seen = np.einsum("nij,nj->ni", cameras[camera], np.c_[points, np.ones(n)][point])
-        pixels = 525 * seen[:, :2] / seen[:, 2:] + self.rng.normal(size=(5 * n, 2))
-        return cameras, points, np.c_[camera, point].astype("i4"), pixels, np.zeros(1)
-
-    def splat_points(self):
-        points = (self.cloud().reshape(-1, 3) + np.array([1.5, 1.5, 0], "f4")) * 40
-        return points, np.zeros((128, 128, 128), "f4")
+    def gaussian_process_mean(self):
+        n, known = self.size(2000, 2), self.size(500, 2)
+        queries, samples = self.rng.random((n, 4)), self.rng.random((known, 4))
+        lengths = np.array([0.3, 0.5, 0.4, 0.8])
+        return queries, samples, self.rng.normal(size=known), lengths, np.zeros(n)

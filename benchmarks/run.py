@@ -17,7 +17,8 @@ from timing import best_times, geometric_mean
 
 import tornado_py as tp
 
-SUITES = {"main": "", "held-out": "held_out_", "awkward": "awkward_"}  # their modules' prefixes
+# Each with the prefix of its modules.
+SUITES = {"main": "", "later": "later_", "held-out": "held_out_", "awkward": "awkward_"}
 OUTLIERS = 0.005  # of the elements may differ, where rounding flips a comparison
 
 
