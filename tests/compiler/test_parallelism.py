@@ -433,3 +433,39 @@ def test_a_short_window_around_a_point_gets_no_more_lanes_than_it_fills():
     args = np.arange(90, dtype="f4"), np.arange(90, dtype="i4"), np.zeros(90, "f4")
     check(patches, "cpu", *args)
     assert "vectorised" not in tp.task(patches).explain(*args).partition("for x")[2]
+
+
+def guarded_ends(a, out, _):
+    for y in tp.prange(a.shape[0]):
+        n, least = a.shape[1], 999
+        for x in range(n):
+            value = int(a[y, x]) + (7 if x == 1 else 0) + (3 if x != n - 1 else 0)
+            if x > 1:
+                value += int(a[y, x - 2])
+            if x + 1 >= n:
+                value *= 2
+            out[y, x], least = value, min(least, value)
+        out[y, 0] = least
+
+
+def clamped_by_data(a, out, shifts):
+    for y in tp.prange(a.shape[0]):
+        for x in tp.prange(a.shape[1]):
+            out[y, x] = a[y, min(max(x + shifts[y], 5), a.shape[1] - 3)]
+            out[y, x] += a[y, max(min(x - shifts[y], 40), -2)]
+
+
+def every_sixth_byte(a, out, _):
+    for y in tp.prange(a.shape[0]):
+        for x in tp.prange(a.shape[1] // 7):
+            out[y, x] = int(a[y, 6 * x + 1]) - int(a[y, a.shape[1] - 1 - 7 * x])
+
+
+@pytest.mark.parametrize("function", [guarded_ends, clamped_by_data, every_sixth_byte])
+def test_ends_clamps_and_long_steps_in_simd_lanes(function):
+    task, shifts = tp.task(function), RNG.integers(-30, 30, 9)
+    for width in (41, 64, 113, 350):
+        args = RNG.integers(0, 256, (9, width), np.uint8), np.zeros((9, width), int), shifts
+        check(task, "cpu", *args)
+    assert "vectorised" in task.explain(*args)
+    assert "gathers" not in task.explain(*args)

@@ -86,13 +86,19 @@ class Loads(Places):
         return f.load(text, slot)
 
     def run_start(self, index: NearlyLinear, size: Value) -> tuple[str, str]:
-        """Lane 0's index, and whether any lane's is out of range."""
+        """Lane 0's index, and whether any lane's is clamped or out of range."""
         f, first = self.f, "0"
         for sign, value in index.terms:
             term = f.convert(self.scalar[value], value.type, I64)
             first = f.let(f"{'add' if sign > 0 else 'sub'} i64 {first}, {term}")
         room = f.let(f"sub i64 {self.scalar[size]}, {self.width - 1}")
-        return first, f.let(f"icmp uge i64 {first}, {self.scalar.compute('max', I64, [room, '0'])}")
+        strays = f.let(f"icmp uge i64 {first}, {self.scalar.compute('max', I64, [room, '0'])}")
+        for op, value in index.clamps:
+            bound = f.convert(self.scalar[value], value.type, I64)
+            lane = first if op == "max" else f.let(f"add i64 {first}, {self.width - 1}")
+            clamped = f.let(f"icmp {'slt' if op == 'max' else 'sgt'} i64 {lane}, {bound}")
+            strays = f.let(f"or i1 {strays}, {clamped}")
+        return first, strays
 
     def _hoping_for_a_run(self, address: Address, notes: str) -> str:
         f, element, text = self.f, address.element, self.raw_type(address.element)

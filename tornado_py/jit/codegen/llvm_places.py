@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from tornado_py.jit.codegen.llvm_simd import Simd, Vector
 from tornado_py.jit.codegen.llvm_text import memory_type
 from tornado_py.jit.ir import Address, Node, Value
-from tornado_py.jit.passes.neighbours import LARGEST_GROUP
+from tornado_py.jit.passes.neighbours import LARGEST_GROUP, longest_step
 from tornado_py.jit.types import BOOL, I32, I64, Type
 
+_ROW_BYTES = 16
 Run = tuple[str, int]
 """Where lane 0 is, and how many elements apart the lanes are."""
 
@@ -52,7 +53,7 @@ class Places:
         if self.lanes.is_private(address.pointer):
             uniform = all(self.lanes.step(index) == 0 for index in address.indices)
             return (self._private_row(address), 1) if uniform else None
-        if not step or abs(step) > (LARGEST_GROUP if node.op == "load" else 1):
+        if not step or abs(step) > longest_step(node):
             return None
         return self.scalar.pointer(address), step
 
@@ -71,10 +72,28 @@ class Places:
     def read_run(self, element: Type, run: Run, notes: str = "") -> str:
         step = run[1]
         count = abs(step) * (self.width - 1) + 1
-        raw = self.read(element, self._lowest(element, run), count, notes)
+        lowest, picks = self._lowest(element, run), list(range(count))[::step]
+        if abs(step) > LARGEST_GROUP:
+            return self.from_raw(self._pick_bytes(element, lowest, picks, notes), element)
+        raw = self.read(element, lowest, count, notes)
         if step != 1:
-            raw = self.simd.shuffle(self.raw_type(element, count), raw, list(range(count))[::step])
+            raw = self.simd.shuffle(self.raw_type(element, count), raw, picks)
         return self.from_raw(raw, element)
+
+    def _pick_bytes(self, element: Type, lowest: str, picks: list[int], notes: str) -> str:
+        """One shuffle for each 128 bits. Given one long shuffle, LLVM would move single bytes."""
+        f, parts, lanes = self.f, [], min(self.width, _ROW_BYTES)
+        size = min(_ROW_BYTES, max(picks) + 1)
+        for first in range(0, self.width, lanes):
+            wanted, total = picks[first : first + lanes], "zeroinitializer"
+            for start in range(min(wanted), max(wanted) + 1, size):
+                start = min(start, max(picks) + 1 - size)
+                row = self.read(element, f.offset("i8", lowest, start), size, notes)
+                order = [k - start if 0 <= k - start < size else size for k in wanted]
+                own = self.simd.shuffle(self.raw_type(element, size), row, order, "zeroinitializer")
+                total = f.let(f"or {self.raw_type(element, lanes)} {total}, {own}")
+            parts.append(total)
+        return self.concatenate(element, parts, lanes)
 
     def write_run(self, element: Type, run: Run, value: str) -> None:
         raw = self.to_raw(value, element)

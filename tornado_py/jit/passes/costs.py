@@ -32,10 +32,10 @@ def fixed_trips(start: Value, stop: Value) -> int | None:
     return None if count is None else max(count, 0)
 
 
-def _loops_around(node: Node) -> int:
+def loops_around(node: Node) -> int:
     block = node.blocks[0].parent
     owner = block.owner if block else None
-    return _loops_around(owner) + (owner.op == "loop") if owner else 0
+    return loops_around(owner) + (owner.op == "loop") if owner else 0
 
 
 def _meanings(limit: Value, clamp: str, depth: int = 4) -> list[Polynomial]:
@@ -76,5 +76,5 @@ def _is_short(span: Polynomial, loop: Loop) -> bool:
     is_window = all(factor == 2 for term, factor in span.terms.items() if term)
     # Unlike a size, an argument that is a number can be negative.
     from_numbers = all(symbol.block is None and symbol.range[0] < 0 for symbol in span.symbols())
-    is_window |= from_numbers and bool(loop.carried) and _loops_around(loop.node) >= 2
+    is_window |= from_numbers and bool(loop.carried) and loops_around(loop.node) >= 2
     return from_data or is_window

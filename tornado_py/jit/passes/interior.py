@@ -14,6 +14,7 @@ from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.polynomial import Polynomial, combine, is_ring_op, polynomial, symbol
 from tornado_py.jit.types import magnitude
 
+_BORDER = 3  # iterations
 _NEARBY = 64  # an offset from data is allowed for if it is known to be no larger
 
 
@@ -38,9 +39,15 @@ class Interior:
         self.dense: set[Node] = set()
         self.guards: dict[Value, None] = {}  # conditions from outside the loop that must hold
         self._scan(loop.body, always=True)
-        for node in loop.body.walk():
-            if node.op in ("lt", "le", "inside") and node.args[0].type.is_integer:
-                self._decide(node)
+        comparisons = [
+            node
+            for node in loop.body.walk()
+            if node.op in ("lt", "le", "eq", "ne", "inside") and node.args[0].type.is_integer
+        ]
+        for node in comparisons if has_borders else ():
+            self._leave_out_border(node)
+        for node in comparisons:
+            self._decide(node)
 
     def limits(self) -> list[tuple[int, Polynomial]]:
         """Pairs for which `slope * counter + rest >= 0` in the interior."""
@@ -80,10 +87,23 @@ class Interior:
         if not all(p and p.bounds()[1] >= 0 for p in worst):
             return not moves
         for p in filter(None, worst):
-            if p.bounds()[0] < 0:
-                self._limits[p - p.offset] = min(p.offset, self._limits.get(p - p.offset, p.offset))
+            self._require(p)
         self.shortcuts.update(ideal.shortcuts + limit.shortcuts)
         return True
+
+    def _require(self, p: Polynomial) -> None:
+        if p.bounds()[0] < 0:
+            self._limits[p - p.offset] = min(p.offset, self._limits.get(p - p.offset, p.offset))
+
+    def _leave_out_border(self, node: Node) -> None:
+        """For a test that singles out the loop's first or last iterations, as `x < n - 1` does."""
+        loop = self._loop
+        for slack in _outcomes(node, *map(polynomial, node.args)):
+            line = slack.split(loop.counter) if node.op != "inside" else None
+            if line and line[0].const in (1, -1):
+                end = polynomial(loop.start) if line[0].const > 0 else polynomial(loop.stop) - 1
+                if (line[0] * end + line[1]).const in range(-_BORDER, 0):
+                    self._require(slack)
 
     def _follows_counter(self, value: Value) -> bool:
         """Whether the value could be linear in the lane, with a step other than zero."""
@@ -209,11 +229,20 @@ class Interior:
         left, right = map(self._ideal, node.args)
         if not (left and right and all(map(self._holds, left.needs + right.needs))):
             return
-        slack = right.form - left.form - int(node.op != "le")
-        if self._holds(slack) and (node.op != "inside" or self._holds(left.form)):
+        below, above = map(self._holds, _outcomes(node, left.form, right.form))
+        if node.op in ("eq", "ne"):
+            if below or above:
+                self.shortcuts[node.result] = TRUE if node.op == "ne" else FALSE
+        elif below and (node.op != "inside" or self._holds(left.form)):
             self.shortcuts[node.result] = TRUE
-        elif self._holds(-slack - 1):
+        elif above:
             self.shortcuts[node.result] = FALSE
+
+
+def _outcomes(node: Node, left: Polynomial, right: Polynomial) -> tuple[Polynomial, Polynomial]:
+    """What is at least zero if a comparison is settled by a small, or a large, left side."""
+    slack = right - left - int(node.op != "le")
+    return slack, -slack - 1 - int(node.op in ("eq", "ne"))
 
 
 class InteriorRewriter(Rewriter):

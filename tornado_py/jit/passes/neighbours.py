@@ -16,6 +16,13 @@ def unwrapped(index: Value) -> Value:
     return index.args[0] if index.op == "wrap" else index
 
 
+def longest_step(access: Node) -> int:
+    """Up to this many elements between lanes, whole registers are moved and then shuffled."""
+    if access.op != "load":
+        return 1
+    return LARGEST_GROUP * (2 if access.result.type.bits == 8 else 1)
+
+
 def channel_count(lanes: Lanes, node: Node) -> int:
     """If the access takes one channel from each of a run of pixels, how many they have."""
     address = Address.of(node)
@@ -37,12 +44,20 @@ class NearlyLinear:
     terms: tuple[tuple[int, Value], ...]
     step: int
     through: tuple[Value, ...]  # what is computed on the way
+    clamps: tuple[tuple[str, Value], ...]  # min or max, and a bound that must not be passed either
 
 
 def nearly_linear(lanes: Lanes, index: Value) -> NearlyLinear | None:
-    """Sees through wrapping and 32-bit sums, as in `x + offsets[k]`."""
-    terms, through, raw = [], [], unwrapped(index)
+    """Sees through wrapping, clamps and 32-bit sums, as in `max(x + offsets[k], 0)`."""
+    terms, through, clamps, raw = [], [], [], unwrapped(index)
     through += [index] * (raw is not index)
+    while raw.op in ("min", "max") and raw.type.kind == "i":
+        bounds = [arg for arg in raw.args if lanes.step(arg) == 0]
+        if len(bounds) != 1:
+            return None
+        through.append(raw)
+        clamps.append((raw.op, bounds[0]))
+        (raw,) = (arg for arg in raw.args if arg is not bounds[0])
     pending = [(1, raw)]
     if raw.op == "cast" and lanes.step(raw) is None and raw.args[0].type.bits == 32:
         through.append(raw)
@@ -59,7 +74,7 @@ def nearly_linear(lanes: Lanes, index: Value) -> NearlyLinear | None:
         else:
             return None
     step = sum(sign * (lanes.step(value) or 0) for sign, value in terms)
-    return NearlyLinear(tuple(terms), step, tuple(through)) if step == 1 else None
+    return NearlyLinear(tuple(terms), step, tuple(through), tuple(clamps)) if step == 1 else None
 
 
 def is_nearly_a_run(lanes: Lanes, node: Node) -> bool:

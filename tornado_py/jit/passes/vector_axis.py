@@ -10,10 +10,15 @@ from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.codegen.widths import storage_type
 from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, LoopInfo, Node, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.passes.costs import likely_most_trips, likely_trips, node_cost
+from tornado_py.jit.passes.costs import likely_most_trips, likely_trips, loops_around, node_cost
 from tornado_py.jit.passes.interior import Interior
 from tornado_py.jit.passes.lanes import Lanes
-from tornado_py.jit.passes.neighbours import LARGEST_GROUP, channel_count, is_nearly_a_run
+from tornado_py.jit.passes.neighbours import (
+    LARGEST_GROUP,
+    channel_count,
+    is_nearly_a_run,
+    longest_step,
+)
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.passes.vector_math import has_vector_form
 from tornado_py.jit.program import Program
@@ -24,6 +29,7 @@ _DIVERGENCE = 1.5
 _LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
 _LIGHT_BODY = 24  # varying operations
 _MANY_CARRIED = 8
+_FEW_LANES = 8
 _MOST_PRIVATE_BYTES = 2**13  # per lane
 
 
@@ -88,7 +94,7 @@ class _Estimate:
         )
         light = len(varying) <= _LIGHT_BODY and not any(node.op == "loop" for node in nodes)
         # Masking the last vector would slow a light reduction more than a few scalar steps do.
-        has_tail = not (loop.carried and light)
+        has_tail = not (loop.carried and light and self._count <= _FEW_LANES)
         self.info = replace(
             loop.info, planned_lanes=self._count, lane_bits=lane_bits, has_tail=has_tail
         )
@@ -107,7 +113,8 @@ class _Estimate:
         if len(loop.carried) >= _MANY_CARRIED:
             registers = 1
         elif chains and len(values) <= _LIGHT_BODY and bits > 16 and not diverges:
-            registers = 4  # short dependent chains need more work in flight
+            # Short dependent chains need more work in flight, but deep loops tend to be short.
+            registers = 2 if loop.info.kind == "range" and loops_around(loop.node) >= 2 else 4
         count = min(registers * self._target.vector_bits // bits, 64)
         trips = likely_most_trips(loop)
         while count * bits > self._target.vector_bits and _is_wasteful(trips, count):
@@ -142,7 +149,7 @@ class _Estimate:
             share = cost * Address.of(node).element.bits / self._target.vector_bits
             if step == 0 and lanes.is_private(node.args[0]):
                 return share
-            if step and abs(step) <= (LARGEST_GROUP if node.op == "load" else 1):
+            if step and abs(step) <= longest_step(node):
                 return share * abs(step)
             if channel_count(lanes, node) or is_nearly_a_run(lanes, node):
                 return share * LARGEST_GROUP

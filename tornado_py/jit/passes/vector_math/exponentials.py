@@ -164,12 +164,23 @@ def log10(x: Real) -> Real:
     return or_library(result, _is_normal(x), "log10", x)
 
 
+def _single_power(x: Real, y: Real) -> Real:
+    """In float64, with only the terms that 32 good bits need."""
+    b, (e, f) = x.b, (part.to(F64) for part in _take_apart(x))
+    s = f / (f + 2.0)
+    series = (s * s).series([2 / k / math.log(2) for k in range(1, 15, 2)])
+    exponent = s.op("fma", series, e) * y.to(F64)
+    n = exponent.op("rint")
+    near = (exponent - n).series([math.log(2) ** k / math.factorial(k) for k in range(9)])
+    result = near.to(F32) * _power_of_two(x, b.op("small_int", n.value, type=I64))
+    moderate = exponent.to(F32).op("abs").test("lt", 120.0)
+    return or_library(result, b.op("and", _is_normal(x), moderate), "pow", x, y)
+
+
 def power(x: Real, y: Real) -> Real:
     b = x.b
     if x.single:
-        result = exp(log(x.to(F64)) * y.to(F64)).to(F32)
-        usual = b.op("and", x.within(0.0, math.inf), y.op("abs").test("lt", math.inf))
-        return or_library(result, usual, "pow", x, y)
+        return _single_power(x, y)
     head, tail = _long_logarithm(x)
     product = y * head
     n = (product * math.log2(math.e)).op("rint")
