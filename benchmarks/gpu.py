@@ -23,6 +23,7 @@ import tornado_py as tp
 CALLS = 10
 STREAMING = {"saxpy", "dot", "sgemv", "depth_to_metres", "jacobi"}
 SCALES = {"sgemm": 150, "nbody": 1000, "depth_to_metres": 300, "jacobi": 64}
+SCALES |= {"sobel": 300, "histogram": 300}
 USUAL_SCALE = 48  # times the CPU benchmark's work, which is far more than any cache holds
 
 
@@ -82,7 +83,7 @@ def compare(name, args, devices):
             require_same(name, key, [sample(arrays[-1]).get()], [expected])
             actions[key] = pair[1]
     if name in STREAMING:
-        src, dst = cupy.ones((2, sum(np.asarray(a).nbytes for a in args) // 2), np.uint8)
+        src, dst = cupy.ones((2, sum(np.asarray(a).nbytes for a in args) // 512 * 256), np.uint8)
         copy = partial(dst.data.copy_from_device_async, src.data, src.nbytes)
         actions["copy"] = queued(copy)[1]
     for action in actions.values():

@@ -1,7 +1,7 @@
 """CUDA C++ for the benchmark's kernels, written as the textbooks advise.
 
-Each entry gives, for a kernel's arguments, its grid, its block and its sizes. Arithmetic follows
-IEEE 754, as the generated kernels' does.
+Each entry gives, for a kernel's arguments, its grid, its block and its sizes. Division and
+square roots are rounded correctly, as in the generated kernels.
 """
 
 SOURCES = {}

@@ -53,6 +53,13 @@ def spread(a, offset, out):
     return least * 2
 
 
+def product(a, b, c):
+    for i in tp.prange(c.shape[0]):
+        for j in tp.prange(c.shape[1]):
+            for k in range(a.shape[1]):
+                c[i, j] += a[i, k] * b[k, j]
+
+
 def scatter(bins, values, sums, counts, tops):
     for i in tp.prange(len(bins)):
         sums[bins[i]] += values[i]
@@ -69,6 +76,7 @@ def cases():
         normalise_rows: (RNG.integers(-99, 99, (21, 45)), RNG.integers(0, 9, 21)),
         by_columns: (RNG.integers(0, 99, (37, 43)), np.array([0, 3]), np.ones((37, 43), int)),
         spread: (RNG.random(1001), RNG.random(2000), np.zeros(2000)),
+        product: (*RNG.integers(0, 99, (2, 23, 23)), np.ones((23, 21), int)),
         scatter: (np.arange(300) % 3, tiny, np.zeros(3, "f4"), *np.full((2, 3), -9)),
     }
 

@@ -22,7 +22,7 @@ from tornado_py.jit.passes.offload import offload
 from tornado_py.jit.passes.pack_rows import pack_rows
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
-from tornado_py.jit.passes.register_tiles import tile_registers
+from tornado_py.jit.passes.register_tiles import tile_grids, tile_registers
 from tornado_py.jit.passes.threads import use_threads
 from tornado_py.jit.passes.unflatten import unflatten_loops
 from tornado_py.jit.passes.unroll import unroll_loops
@@ -80,6 +80,6 @@ def for_cpu(program: Program, target: Target) -> Program:
 
 
 def for_accelerator(program: Program) -> Program:
-    program = hoist_kernel_checks(program)
+    program = hoist_kernel_checks(tile_grids(program))
     program = hoist_loads(program, lambda loop: loop.is_parallel)
     return offload(expand_operations(program))

@@ -167,6 +167,8 @@ class _Launcher(Host):
             elif writes:
                 written += [(id(use), (storage, use.array)) for use in uses if use.written]
         launch = kernel.launch(targets, words[0] & 1, *words[1 : kernel.arguments])
+        if launch is None:
+            return
         given = bytes(words)[: kernel.size]
         if self._steps is not None and len(self._steps) < _LONGEST_SCRIPT:
             self._steps.append((kernel, launch, storages, given))

@@ -85,6 +85,8 @@ class Kernel:
         checks = [n for n in Block(nodes=[node]).walk() if n.op == "check" and n.attr.error]
         failing = {check for check in checks if not check.attr.is_warning}
         self.reports, self.can_fail = bool(checks), bool(failing)
+        in_grid = self._nest[-1].body.walk() if self._nest else ()
+        self._checks_around = set(checks).difference(in_grid)
         in_grid = self._nest[0].body.walk() if self._nest else ()
         self.guards_the_host = bool(program.host_arrays and failing.difference(in_grid))
         """Whether the host's own accesses may rest on one of its checks."""
@@ -105,8 +107,11 @@ class Kernel:
 
     def _launch(
         self, targets: tuple[int, ...], independent: int, trips: int, *sizes: int
-    ) -> Launch:
+    ) -> Launch | None:
+        """None if it would do nothing."""
         limits, reductions = self._driver.limits, len(self.node.attr.reductions)
+        if min(sizes, default=1) <= 0 and not (reductions or self._checks_around):
+            return None
         if not (sizes and independent):
             layout, group, sizes = Layout(Grid.STRIDED if sizes else Grid.COVERING), [1], (1,)
         elif limits.is_cpu:

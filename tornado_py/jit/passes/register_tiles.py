@@ -1,6 +1,7 @@
 """Runs several iterations of an outer loop in step, so that they share the vectors they load.
 
 In a matrix product, four rows then use each vector of the second matrix while it is in a register.
+On a grid, neighbouring work items take the place of the lanes.
 """
 
 from __future__ import annotations
@@ -34,6 +35,16 @@ def tile_registers(program: Program, target: Target) -> Program:
     tiles: dict[Node, list[Loop]] = {}
     _find(program.body, [], tiles)
     return _Tiler(program, target, tiles).run() if tiles else program
+
+
+def tile_grids(program: Program) -> Program:
+    tiles: dict[Node, list[Loop]] = {}
+    for rows in loops_in(program.body):
+        for columns in (loop for loop in loops_in(rows.body) if loop.is_parallel):
+            for inner in (loop for loop in loops_in(columns.body) if not any(loops_in(loop.body))):
+                if _can_tile([rows, columns, inner]) and _shares_vectors(rows, inner, columns):
+                    tiles[rows.node] = []
+    return _Tiler(program, None, tiles).run() if tiles else program
 
 
 def _find(block: Block, nest: list[Loop], tiles: dict[Node, list[Loop]]) -> None:
@@ -86,9 +97,11 @@ def _is_same(values: list[Value], rows: list[_Copies]) -> bool:
 
 
 class _Tiler(Rewriter):
-    def __init__(self, program: Program, target: Target, tiles: dict[Node, list[Loop]]) -> None:
+    def __init__(
+        self, program: Program, target: Target | None, tiles: dict[Node, list[Loop]]
+    ) -> None:
         super().__init__(program)
-        self._tiles, self._bits = tiles, target.vector_bits
+        self._tiles, self._bits = tiles, target.vector_bits if target else 0
         self._narrowed = {loop.node for nest in tiles.values() for loop in nest}
 
     def _info(self, loop: Loop) -> LoopInfo:
@@ -117,7 +130,7 @@ class _Tiler(Rewriter):
             b.yields([FALSE])
         self.copies, b.where = outer, loop.node.where
         b.close_loop(scope, replace(loop.info, tile=_ROWS), independent)
-        rest = [b.add(start, b.mul(count, _ROWS)), stop, FALSE]
+        rest = [b.add(start, b.mul(count, _ROWS)), stop, FALSE if self._bits else independent]
         return self.copy_loop(loop, rest, replace(loop.info, is_edge=True))
 
     def _in_step(self, block: Block, rows: list[_Copies]) -> None:
