@@ -111,6 +111,19 @@ def test_a_kernel_takes_more_numbers_than_fit_in_its_parameters(offloaded):
     check(polynomial, offloaded, tuple(range(150)), np.zeros(40, int))
 
 
+def test_a_gpu_s_groups_suit_an_empty_grid(offloaded, monkeypatch):
+    def squares_of_sums(a):
+        grand = 0
+        for i in tp.prange(a.shape[0]):
+            for j in tp.prange(a.shape[1]):
+                grand += a[i, j].sum() ** 2
+        return grand
+
+    monkeypatch.setattr(Kernel, "_for_cpu", lambda kernel, sizes: kernel._for_gpu(sizes, 64))
+    for shape in (5, 3, 64), (5, 0, 64):
+        check(squares_of_sums, offloaded, np.ones(shape, int))
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("shape", [(5_000_003,), (2100, 2300), (70_000, 3), (3, 5, 300_001)])
 def test_large_grids_reach_each_element_once(offloaded, shape):

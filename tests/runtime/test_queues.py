@@ -1,5 +1,9 @@
 """Tasks that follow each other on an accelerator without the host waiting between them."""
 
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -107,12 +111,29 @@ def test_a_queued_task_warns_of_its_own_line(accelerator):
         brighten(bright, np.uint8(50))
         brighten(dark, np.uint8(1))
 
-    with np.errstate(over="raise"):
-        for _ in range(WARM):
-            frame()
-        with pytest.raises(FloatingPointError, match="image") as caught:
-            frame()
-    assert "call `brighten` of" in caught.value.__notes__[0]
+    for _ in range(WARM):
+        frame()
+    with pytest.warns(RuntimeWarning, match="overflow") as told:
+        frame()
+    assert len(told) == 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_queued_task_keeps_numpy_s_setting_for_overflow(accelerator):
+    image, later = tp.zeros(SIZE, np.uint8), tp.Array(numbers())
+
+    @tp.schedule(policy=tp.Fixed(accelerator.id))
+    def frame(mode):
+        with np.errstate(over=mode):
+            brighten(image, np.uint8(255))
+        mix(later, later, 1)
+
+    for _ in range(WARM):
+        frame("ignore")
+    before = later.numpy()
+    with pytest.raises(FloatingPointError):
+        frame("raise")
+    assert_array_equal(later, before)
 
 
 def test_small_ndarrays_that_no_grid_indexes_do_not_move(accelerator):
@@ -163,3 +184,82 @@ def test_a_fault_voids_what_queued_tasks_wrote(accelerator, runtime, monkeypatch
             action()
     assert accelerator.id in runtime.platform.faults
     assert_array_equal(src, numbers())
+
+
+@pytest.mark.filterwarnings("ignore::tornado_py.TornadoWarning")
+def test_a_lack_of_memory_spares_the_tasks_before(accelerator, monkeypatch):
+    src, first, second = (tp.Array(numbers()) for _ in range(3))
+
+    @tp.schedule(policy=tp.Fixed(accelerator.id))
+    def frame(dst):
+        mix(src, first, 1)
+        mix(src, dst, 1)
+
+    for _ in range(WARM):
+        frame(second)
+    break_driver(monkeypatch, accelerator, "allocate")
+    frame(fresh := tp.Array(numbers()))
+    assert_array_equal(first, mixed(numbers(), numbers(), *[1] * (WARM + 1)))
+    assert_array_equal(fresh, mixed(numbers(), numbers(), 1))
+
+
+def test_a_small_view_is_written_where_the_rest_of_its_array_is(accelerator):
+    values, dst, weights = numbers(), numbers(), np.array([1, 2])
+    schedule = tp.TaskSchedule().task(tp.task(weigh.py_func), values[2:], weights, values[:2])
+    schedule.task(mix, values, dst, 1).execute(tp.Fixed(accelerator.id))
+    expected = numbers()
+    weigh.py_func(expected[2:], weights, expected[:2])
+    assert_array_equal(dst, mixed(expected, numbers(), 1))
+
+
+def test_threads_that_share_a_schedule_keep_their_own_arrays(accelerator):
+    src = tp.Array(numbers())
+
+    @tp.schedule(policy=tp.Fixed(accelerator.id))
+    def frame(dst):
+        mix(src, dst, 1)
+        mix(src, dst, 2)
+
+    def work(start):
+        dst = tp.Array(numbers(start))
+        for _ in range(300):
+            frame(dst)
+        return dst
+
+    with ThreadPoolExecutor() as pool:
+        for start, dst in enumerate(pool.map(work, range(2))):
+            assert_array_equal(dst, mixed(numbers(), numbers(start), *[1, 2] * 300))
+
+
+def test_another_thread_s_upload_waits_for_the_kernels_that_read_the_array(accelerator, waits):
+    src, dst, other = (tp.Array(numbers()) for _ in range(3))
+
+    def replace_source():
+        waits.clear()
+        src[...] = 7
+        mix.on(accelerator.id)(src, other, 1)
+
+    @tp.schedule(policy=tp.Fixed(accelerator.id))
+    def frame():
+        mix(src, dst, 1)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(replace_source).result()
+
+    for _ in range(WARM):
+        frame()
+    assert waits[:2] == ["finish a kernel", "receive data"]
+
+
+@pytest.mark.parametrize("by_keyword", [False, True])
+def test_a_schedule_keeps_no_array_alive(accelerator, by_keyword):
+    @tp.schedule(policy=tp.Fixed(accelerator.id))
+    def frame(dst, keyword):
+        return mix(dst, dst=dst, k=1) if keyword else mix(dst, dst, 1)
+
+    array = tp.Array(numbers())
+    for k in range(WARM + 1):
+        frame(array, by_keyword and k == WARM)
+    storage = weakref.ref(array._storage)
+    del array
+    gc.collect()
+    assert storage() is None

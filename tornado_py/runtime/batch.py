@@ -8,6 +8,7 @@ from dataclasses import replace
 from tornado_py.core.graph import HOST, Choices
 from tornado_py.core.plan import Plan
 from tornado_py.core.report import Report
+from tornado_py.devices.accelerator.generated import Script
 from tornado_py.devices.memory import DeviceFaultError, borrowed
 from tornado_py.policies.policy import Policy
 from tornado_py.runtime import context
@@ -44,7 +45,7 @@ class Batch:
         self._replay: Replay | None = None
         self._replayed: object = None  # the setting that it was made in
         self._next_review = 0.0  # of the plan, in busy seconds
-        self._queued_calls: dict[str, tuple[object, QueuedCall | None]] = {}  # with their settings
+        self._queued_calls: dict[str, tuple[object, QueuedCall, Script]] = {}  # with settings
 
     def _bind(self, name: str) -> Job:
         entry = self._entries[name]
@@ -156,12 +157,13 @@ class Batch:
 
     def _on_an_accelerator(self, name: str, choices: Choices, frame: Frame) -> None:
         job, setting = self._jobs[name], (frame.runtime.platform, choices)
-        known, call = self._queued_calls.get(name, (None, None))
+        known, call, script = self._queued_calls.get(name, (None, None, None))
         if call and known == setting and isinstance(job, CompiledJob):
-            value = call.run(job.arguments.values, job.slot_uses, frame, True, is_same=True)
+            value = call.run(job.arguments.values, job.slot_uses, frame, True, script)
             if value is not NotImplemented:
                 if value is not None:
                     frame.report.values[name] = job.arguments.result(value)
                 return
         frame.defer(job, self._recording.steps[name], choices, queued=False)
-        self._queued_calls[name] = setting, QueuedCall.after(name, job, choices, frame)
+        if call := QueuedCall.after(name, job, choices, frame):
+            self._queued_calls[name] = setting, call, call.new_script()

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from tornado_py.devices.accelerator.generated import Script
 from tornado_py.devices.memory import Use
 from tornado_py.runtime.array import Array
 from tornado_py.runtime.compiled import CompiledJob
-from tornado_py.runtime.queued_call import QueuedCall
 
 
 class Binding:
     """It lets go of everything once one of the arrays is gone."""
 
-    def __init__(self, args: tuple[Any, ...], job: CompiledJob, call: QueuedCall) -> None:
-        self._call, call.script = call, None
+    def __init__(self, args: tuple[Any, ...], job: CompiledJob, script: Script) -> None:
+        self._script: Script | None = script
         positions = [k for k, arg in enumerate(args) if type(arg) in (Array, np.ndarray)]
         values, self._count = job.arguments.values, len(args)
         slots = list(enumerate(zip(positions, job.slot_uses, strict=False)))
@@ -37,11 +37,13 @@ class Binding:
             self._release(None)  # some arrays are in tuples, defaults or globals
 
     def _release(self, _: object) -> None:
-        self._count, self._call.script = -1, None
+        self._count, self._script = -1, None
         self._uses, self._managed, self._numbers = [], [], []
 
-    def match(self, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[Use], bool] | None:
-        """The call's values, its uses, and whether all values are the very same."""
+    def match(
+        self, args: tuple[Any, ...]
+    ) -> tuple[tuple[Any, ...], list[Use], Script | None] | None:
+        """The call's values, its uses, and the script if all values are the very same."""
         managed, uses, numbers = self._managed, self._uses, self._numbers
         if len(args) != self._count:
             return None
@@ -51,11 +53,12 @@ class Binding:
                 return None
             values[position] = value
         if not self._plain:
-            return tuple(values), uses, all(map(operator.is_, values, numbers))
+            is_same = all(map(operator.is_, values, numbers))
+            return tuple(values), uses, self._script if is_same else None
         uses = uses.copy()
         for position, slot, written, size in self._plain:
             given = values[position]
             if type(given) is not np.ndarray or given.nbytes != size:
                 return None
             uses[slot] = Use(given, written)
-        return tuple(values), uses, False
+        return tuple(values), uses, None

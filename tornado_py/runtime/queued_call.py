@@ -26,7 +26,6 @@ class QueuedCall:
         self._code = job.version.built(device, Journal())
         self._seconds = 1.0
         self._runs = self._learnt_at = 0
-        self.script: Script | None = None
 
     @staticmethod
     def after(name: str, job: Job, choices: Choices, frame: Frame) -> QueuedCall | None:
@@ -41,12 +40,20 @@ class QueuedCall:
         fits = device.fits([span(use) for use in job.uses])
         return QueuedCall(name, job, choices, device) if is_plain and fits else None
 
+    def new_script(self) -> Script:
+        return Script(self._code)
+
     def run(
-        self, values: tuple[Any, ...], uses: list[Use], frame: Frame, deferred: bool, is_same: bool
+        self,
+        values: tuple[Any, ...],
+        uses: list[Use],
+        frame: Frame,
+        deferred: bool,
+        script: Script | None,
     ) -> Any:
         """NotImplemented if it has to go the long way. A deferred call's error waits.
 
-        `is_same` says that the values are those of the last call that said so.
+        A script must always come with the very same values.
         """
         name, device, alone = self.name, self._device, self._runs % _TIMED_EVERY == 0
         if alone:
@@ -57,9 +64,7 @@ class QueuedCall:
         frame.report.plan[name] = self._choices
         wait, journal = alone or self.version.returns or not deferred, frame.journal(name)
         alone |= wait and self._seconds > LONG_TASK and not backlog.entries
-        code = self._code
-        if is_same:
-            code = self.script = self.script or Script(code)
+        code = script or self._code
         try:
             with Claim.of(uses, False):
                 value = device.submit(code, values, uses, journal, backlog, self._seconds, wait)

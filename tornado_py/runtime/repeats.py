@@ -46,22 +46,22 @@ class Repeat:
             arguments = self._if_alike(definition.arguments(args, kwargs))
             return way.run(arguments, frame, may_defer) if arguments else NotImplemented
         if binding and not kwargs and (found := binding.match(args)):
-            (values, uses, is_same), defers, arguments = found, binding.defers, None
+            (values, uses, script), defers, arguments = found, binding.defers, None
         else:
             arguments = self._if_alike(definition.arguments(args, kwargs))
             if not (arguments and way.version.accepts(arguments.values)):
                 return NotImplemented
             job = CompiledJob(way.version, arguments)
-            values, uses, is_same, defers = (
+            values, uses, script, defers = (
                 arguments.values,
                 job.slot_uses,
-                False,
+                None,
                 job.can_be_deferred,
             )
-            self._binding = None if kwargs else Binding(args, job, way)
+            self._binding = None if kwargs else Binding(args, job, way.new_script())
         if in_flight or not way.version.accepts(values):
             return NotImplemented
-        value = way.run(values, uses, frame, may_defer and defers, is_same)
+        value = way.run(values, uses, frame, may_defer and defers, script)
         if value is not None and type(value) is not int and value is not NotImplemented:
             arguments = arguments or definition.arguments(args, kwargs)
             value = frame.report.values[way.name] = arguments.result(value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Entry:
     first_site: int
     written: dict[int, tuple[Storage, NDArray]] = field(default_factory=dict)
     has_returned: bool = False
+    on_overflow: Any = None  # NumPy's setting when it was called
 
 
 class Backlog:
@@ -57,6 +59,8 @@ class Backlog:
             self.complete()
             self._status = self._cleared(self.driver.allocate(WORD * (_USUAL_WORDS + sites)))
         entry = Entry(executable, journal, expected, journal.now(), self._sites)
+        if executable and executable.module.sites.warnings:
+            entry.on_overflow = np.geterr()["over"]
         self.entries.append(entry)
         self._sites += sites
         return entry
@@ -65,6 +69,9 @@ class Backlog:
         """Lets the task's call return while its kernels run."""
         entry.has_returned = True
         self.driver.unwaited.add(self)
+
+    def holds(self, buffer: Buffer) -> bool:
+        return any(buffer in buffers for buffers in self._held.copy())
 
     def _cleared(self, buffer: Buffer) -> Buffer:
         self.driver.clear(buffer)
@@ -135,7 +142,8 @@ class Backlog:
             sites, first = entry.executable.module.sites.all, entry.first_site
             try:
                 for number in np.flatnonzero(status[FIRST_FLAG + first :][: len(sites)]):
-                    entry.executable.report(sites[number])
+                    with np.errstate(over=entry.on_overflow):
+                        entry.executable.report(sites[number])
                 if has_failed and failed - first in range(len(sites)):
                     entry.executable.report(sites[failed - first], *numbers)
             except Exception as error:
@@ -151,7 +159,7 @@ class Backlog:
             if self._held:
                 self.wait()
         except DeviceFaultError as fault:
-            self.give_up(fault)
+            self._give_up(fault)
             raise
         except Exception:
             self._forget()
@@ -177,13 +185,22 @@ class Backlog:
         self.entries, self._sites = [], 0
         self.driver.unwaited.discard(self)
 
-    def give_up(self, fault: DeviceFaultError) -> None:
+    def _void(self, entries: list[Entry]) -> None:
         """What kernels may have half written is void. Any older copy elsewhere still holds."""
-        entries = self.entries
         for entry in entries:
             for storage, _ in entry.written.values():
                 storage.forget(self.driver.id)
             entry.written.clear()
+
+    def withdraw(self) -> None:
+        """After a fault while a task was being added. Those before it may well be sound."""
+        unfinished = [entry for entry in self.entries if not entry.has_returned]
+        self._void(unfinished)
+        self.complete(failed=len(unfinished))
+
+    def _give_up(self, fault: DeviceFaultError) -> None:
+        entries = self.entries
+        self._void(entries)
         self._forget()
         self._held.clear()
         self._earlier, self._may_have_news = 0, False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 from tornado_py.core.graph import Choice
@@ -85,10 +84,10 @@ class Accelerator(Device):
                     with borrowed(on_device, journal):
                         return self._submit(code, args, uses, journal, backlog, expected, True)
             return self._submit(code, args, uses, journal, backlog, expected, wait or bool(changed))
-        except DeviceFaultError as fault:
+        except DeviceFaultError:
             for array, before in changed:  # so that the task can run again elsewhere
                 array[...] = before
-            backlog.give_up(fault)
+            backlog.withdraw()
             raise
 
     def _submit(
@@ -112,14 +111,12 @@ class Accelerator(Device):
         entry = backlog.begin(code.executable, journal, expected)
         try:
             result = code.run(args, uses, backlog, entry)
-            if wait:
+            if wait or entry.on_overflow == "raise":
                 backlog.complete()
             else:
                 backlog.leave(entry)
-        except DeviceFaultError as fault:
-            with suppress(DeviceFaultError):
-                driver.finish()
-            backlog.give_up(fault)
+        except DeviceFaultError:
+            backlog.withdraw()
             raise
         except BaseException:
             backlog.complete(failed=1)  # a kernel's error came first, and takes its place

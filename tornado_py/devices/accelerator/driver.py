@@ -9,11 +9,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tornado_py.devices.memory import DeviceFaultError
 from tornado_py.jit.codegen.c_dialects import Dialect
 from tornado_py.jit.program import NDArray
+
+if TYPE_CHECKING:
+    from tornado_py.devices.accelerator.backlog import Backlog
 
 _MOST_SPARE_BYTES = 2**27
 
@@ -58,7 +61,7 @@ class Driver(ABC):
     def __init__(self, id: str, device: Any) -> None:
         self.id, self.device = id, device
         self.lock = threading.RLock()  # a kernel's arguments are shared state
-        self.unwaited: set[object] = set()  # backlogs whose arrays other threads may already use
+        self.unwaited: set[Backlog] = set()  # backlogs whose arrays other threads may already use
         self.is_inherited = False
         _drivers.add(self)
         self._spares: list[tuple[int, Any]] = []  # allocating takes longer than most kernels
@@ -97,9 +100,17 @@ class Driver(ABC):
             return False
         return True
 
-    def download(self, buffer: Buffer, offset: int, data: NDArray) -> None:
-        if self.unwaited:
+    def _await_users(self, buffer: Buffer) -> None:
+        if any(backlog.holds(buffer) for backlog in self.unwaited.copy()):
             self.finish()
+
+    def upload(self, buffer: Buffer, offset: int, data: NDArray) -> None:
+        """Like a download, it overlaps with the queued kernels that do not use the buffer."""
+        self._await_users(buffer)
+        self._upload(buffer, offset, data)
+
+    def download(self, buffer: Buffer, offset: int, data: NDArray) -> None:
+        self._await_users(buffer)
         self._download(buffer, offset, data)
 
     def pin(self, data: NDArray) -> object:
@@ -120,8 +131,7 @@ class Driver(ABC):
     def _free(self, handle: Any) -> None: ...
 
     @abstractmethod
-    def upload(self, buffer: Buffer, offset: int, data: NDArray) -> None:
-        """Like a download, it overlaps with the kernels in the queue, and returns when done."""
+    def _upload(self, buffer: Buffer, offset: int, data: NDArray) -> None: ...
 
     @abstractmethod
     def _download(self, buffer: Buffer, offset: int, data: NDArray) -> None: ...

@@ -73,7 +73,8 @@ class GeneratedCode:
         for slot in self.on_host:
             storage = uses[slot].storage
             elsewhere = storage and (storage.lasts or not storage.is_on_host)
-            if elsewhere or uses[slot].array.nbytes > SMALL_BYTES:
+            is_shared = storage and sum(use.storage is storage for use in uses) > 1
+            if elsewhere or is_shared or uses[slot].array.nbytes > SMALL_BYTES:
                 return self._all_on_the_device
         return self
 

@@ -175,7 +175,7 @@ class Kernel:
         team = self._team(iterations, trips, enough)
         # Smaller groups spread a small grid over more units.
         room = LARGEST_GROUP if 2 * iterations * team >= enough else 2 * _WARP
-        wanted = [_power_of_two(size) for size in (sizes[0] * team, *sizes[1:])]
+        wanted = [_power_of_two(size) for size in (max(sizes[0], 1) * team, *sizes[1:])]
         widest = max(_WARP // 4 if self._transposes else _WARP, room // math.prod(wanted[1:]), team)
         group = [min(wanted[0], widest, room)]
         for size, most in zip(wanted[1:], self._driver.limits.group_axes[1:], strict=False):

@@ -143,7 +143,7 @@ class CudaDriver(Driver):
         self.call(what, cu.cuMemcpyAsync, target, source, size, stream)
         self.call(what, cu.cuStreamSynchronize, stream)
 
-    def upload(self, buffer: Buffer, offset: int, data: NDArray) -> None:
+    def _upload(self, buffer: Buffer, offset: int, data: NDArray) -> None:
         self._copy("receive data", buffer.handle + offset, address_of(data), data.nbytes)
 
     def _download(self, buffer: Buffer, offset: int, data: NDArray) -> None:

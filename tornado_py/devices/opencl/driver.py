@@ -75,7 +75,7 @@ class OpenCLDriver(Driver):
     def _free(self, handle: Any) -> None:
         self.call("free memory", handle.release)
 
-    def upload(self, buffer: Buffer, offset: int, data: NDArray) -> None:
+    def _upload(self, buffer: Buffer, offset: int, data: NDArray) -> None:
         def copy() -> None:  # a blocking write may return before other queues can see it
             cl.enqueue_copy(self._queues[1], buffer.handle, data, dst_offset=offset).wait()
 

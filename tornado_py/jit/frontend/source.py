@@ -57,6 +57,9 @@ def source_of(function: FunctionType) -> Source:
             return Source(node, file, lines)
         linecache.checkcache(file)
     why = "has changed since it was imported" if lines else "is not available"
+    line = linecache.getline(file, code.co_firstlineno)
+    if code.co_name == "<lambda>" and line.count("lambda") > 1:
+        why = "shares its line with another lambda"
     raise NoSourceError(f"the source of `{function.__name__}` ({file}) {why}")
 
 
