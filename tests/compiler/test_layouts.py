@@ -117,7 +117,7 @@ def test_a_gpu_s_groups_suit_an_empty_grid(offloaded, monkeypatch):
         for i in tp.prange(a.shape[0]):
             for j in tp.prange(a.shape[1]):
                 grand += a[i, j].sum() ** 2
-        return grand
+        return int(grand)
 
     monkeypatch.setattr(Kernel, "_for_cpu", lambda kernel, sizes: kernel._for_gpu(sizes, 64))
     for shape in (5, 3, 64), (5, 0, 64):
