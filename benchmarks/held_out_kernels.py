@@ -1,4 +1,4 @@
-"""Ten more kernels, which the compiler was not tuned to. They show whether its gains carry over."""
+"""Ten kernels written without sight of the compiler, to show whether its gains carry over."""
 
 import math
 

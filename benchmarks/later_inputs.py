@@ -1,4 +1,4 @@
-"""Arguments for the held-out kernels."""
+"""Arguments for the later kernels."""
 
 import inputs
 import numpy as np
