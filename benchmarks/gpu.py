@@ -43,6 +43,7 @@ def by_hand(name, args, arrays):
 
 
 def with_numba(name, args, arrays):
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda needs it, and NumPy 2.5 has none
     from numba import cuda
 
     kernel, extents = contenders.with_numba_cuda(kernels, name, args)

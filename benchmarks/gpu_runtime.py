@@ -4,6 +4,7 @@ import argparse
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import contenders
 import kernels
@@ -16,8 +17,24 @@ import tornado_py as tp
 from tornado_py.apps.rgbd import compare, open_folder
 
 
+def waiting_share(device, sequence, images):
+    """Of the time, how much the host spends waiting for kernels."""
+    driver, waited = tp.Platform.detect().device(device).driver, []
+    call = driver.call
+
+    def timed(what, *args, **options):
+        start = time.perf_counter()
+        result = call(what, *args, **options)
+        waited.append((time.perf_counter() - start) * what.startswith("finish"))
+        return result
+
+    with mock.patch.object(driver, "call", timed), tp.Runtime(policy=tp.Fixed(device)):
+        rate, _ = run(ours, sequence, images)
+    return sum(waited) * rate / len(images)
+
+
 def kinect_fusion(folders, devices, rounds):
-    print("| Sequence | Device | Frames/s | ATE mm |\n|---|---|--:|--:|")
+    print("| Sequence | Device | Frames/s | ATE mm | Waiting |\n|---|---|--:|--:|--:|")
     for sequence in map(open_folder, folders):
         images = [frame.read() for frame in sequence.frames]
         for device in devices:
@@ -26,7 +43,9 @@ def kinect_fusion(folders, devices, rounds):
             rate, trajectory = max(runs, key=lambda pair: pair[0])
             error = compare(trajectory, sequence.ground_truth).ate_rmse * 1e3
             place = device or "left to Performance"
-            print(f"| {sequence.name} | {place} | {rate:.0f} | {error:.2f} |")
+            is_gpu = device not in (None, "cpu")
+            waiting = f"{waiting_share(device, sequence, images):.0%}" if is_gpu else ""
+            print(f"| {sequence.name} | {place} | {rate:.0f} | {error:.2f} | {waiting} |")
 
 
 def calls_and_transfers(device):

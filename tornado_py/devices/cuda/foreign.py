@@ -51,7 +51,8 @@ def adopt(obj: Any, find: Callable[[str], Device]) -> tuple[NDArray, ForeignStor
         storage = _storages[start, size] = ForeignStorage(
             shadow, device.driver, Buffer(start, size)
         )
-    strides = view.strides and tuple(stride * dtype.itemsize for stride in view.strides)
+    # CuPy divides a negative stride by the item size as an unsigned number.
+    strides = tuple((n * dtype.itemsize + 2**63) % 2**64 - 2**63 for n in view.strides or ())
     layout = {"typestr": dtype.str, "shape": view.shape, "strides": strides or None}
     address = address_of(storage.shadow) + view.ptr - start
     array = view_at(address, storage.shadow, (storage, view, obj), **layout).view(dtype)

@@ -72,6 +72,13 @@ def _cuda_prelude() -> str:
         "__device__ int convert_int(float x) { return __float2int_rz(x); }",
         "__device__ int convert_int(double x) { return __double2int_rz(x); }",
         "__device__ ulong convert_ulong(double x) { return __double2ull_rz(x); }",
+        # CUDA's own can overflow where the larger side alone is the answer.
+        "__device__ double hypot_of(double x, double y) {",
+        "    double a = fabs(x), b = fabs(y);",
+        "    return a * 0x1p-27 >= b ? a : b * 0x1p-27 >= a ? b : hypot(a, b);",
+        "}",
+        "__device__ float hypot_of(float x, float y) { return hypotf(x, y); }",
+        "#define hypot hypot_of",
         "#define convert_float (float)",
         "#define convert_double (double)",
         "extern __shared__ long shared[];",
