@@ -1,5 +1,5 @@
-# NVIDIA Jetson AGX Orin 64 GB. Its three CPU clusters are treated as one. The real GPU runs CUDA
-# and has no OpenCL, so this package cannot drive it: `gpu` says what a port would gain.
+# NVIDIA Jetson AGX Orin 64 GB. Its three CPU clusters are treated as one. On the real board, `gpu`
+# is the device `cuda`.
 #
 # [dt]    Linux device tree for the Tegra 234, which gives no voltages.
 # [forum] One user's stress test, NVIDIA developer forum thread 323456.
