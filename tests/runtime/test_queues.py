@@ -212,6 +212,7 @@ def test_a_small_view_is_written_where_the_rest_of_its_array_is(accelerator):
     assert_array_equal(dst, mixed(expected, numbers(), 1))
 
 
+@pytest.mark.large
 def test_threads_that_share_a_schedule_keep_their_own_arrays(accelerator):
     src = tp.Array(numbers())
 
