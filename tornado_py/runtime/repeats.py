@@ -47,6 +47,8 @@ class Repeat:
             return way.run(arguments, frame, may_defer) if arguments else NotImplemented
         if binding and not kwargs and (found := binding.match(args)):
             (values, uses, script), defers, arguments = found, binding.defers, None
+            if not way.version.accepts(values):
+                return NotImplemented
         else:
             arguments = self._if_alike(definition.arguments(args, kwargs))
             if not (arguments and way.version.accepts(arguments.values)):
@@ -59,7 +61,7 @@ class Repeat:
                 job.can_be_deferred,
             )
             self._binding = None if kwargs else Binding(args, job, way.new_script())
-        if in_flight or not way.version.accepts(values):
+        if in_flight:
             return NotImplemented
         value = way.run(values, uses, frame, may_defer and defers, script)
         if value is not None and type(value) is not int and value is not NotImplemented:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
 from tornado_py.core.graph import Choice
 from tornado_py.core.hardware import DeviceInfo, Speeds
-from tornado_py.devices.accelerator.backlog import Backlog
+from tornado_py.devices.accelerator.backlog import Backlog, Entry
 from tornado_py.devices.accelerator.driver import Driver
 from tornado_py.devices.accelerator.generated import GeneratedCode
 from tornado_py.devices.accelerator.kernels import kernel_texts
@@ -78,40 +79,41 @@ class Accelerator(Device):
             if changed:  # nothing must be written after an earlier task has failed
                 backlog.complete()
             claim_for_host(on_host, journal)
+        lends = None in [use.storage for use in on_device]
         try:
-            for use in on_device:
-                if use.storage is None:
-                    with borrowed(on_device, journal):
-                        return self._submit(code, args, uses, journal, backlog, expected, True)
-            return self._submit(code, args, uses, journal, backlog, expected, wait or bool(changed))
+            with borrowed(on_device, journal) if lends else nullcontext():
+                self._make_current(on_device, journal)
+                entry = backlog.begin(code.executable, journal, expected)
+                must_wait = wait or lends or bool(changed) or entry.on_overflow == "raise"
+                return self._carry_out(code, args, uses, backlog, entry, must_wait)
         except DeviceFaultError:
             for array, before in changed:  # so that the task can run again elsewhere
                 array[...] = before
             backlog.withdraw()
             raise
 
-    def _submit(
+    def _make_current(self, uses: list[Use], journal: Journal) -> None:
+        is_foreign = False
+        for use in uses:
+            assert use.storage
+            is_foreign |= use.storage.home is not None
+            if self.id not in use.storage.fresh:
+                use.storage.on(self.driver, journal)
+        if is_foreign:
+            self.driver.await_others()
+
+    def _carry_out(
         self,
         code: Any,
         args: tuple[Any, ...],
         uses: list[Use],
-        journal: Journal,
         backlog: Backlog,
-        expected: float,
+        entry: Entry,
         wait: bool,
     ) -> Any:
-        driver, id, is_foreign = self.driver, self.id, False
-        for slot, use in enumerate(uses):
-            if use.storage and slot not in code.on_host:
-                is_foreign |= use.storage.home is not None
-                if id not in use.storage.fresh:
-                    use.storage.on(driver, journal)
-        if is_foreign:
-            driver.await_others()
-        entry = backlog.begin(code.executable, journal, expected)
         try:
             result = code.run(args, uses, backlog, entry)
-            if wait or entry.on_overflow == "raise":
+            if wait:
                 backlog.complete()
             else:
                 backlog.leave(entry)
@@ -123,7 +125,7 @@ class Accelerator(Device):
             raise
         finally:
             for storage, array in entry.written.values():
-                storage.written(id, array)
+                storage.written(self.id, array)
         return result
 
 

@@ -60,10 +60,8 @@ class GeneratedCode:
             kernel.launch(targets, *map(int, numbers))  # type: ignore[arg-type]
 
     def _first_bytes(self, pointer: Value) -> int:
-        call, shapes = (
-            self._program.first_call,
-            {s.pointer: s.sizes for s in self._program.array_slots},
-        )
+        call = self._program.first_call
+        shapes = {slot.pointer: slot.sizes for slot in self._program.array_slots}
         assert call and pointer.type.element
         sizes = (int(call.value(size) or 0) for size in shapes.get(pointer, pointer.args[:1]))
         return math.prod(sizes) * pointer.type.element.dtype.itemsize
@@ -90,8 +88,10 @@ class GeneratedCode:
 class Script:
     """Code for arguments that never change. It notes its launches, and then just repeats them."""
 
+    on_host = ()  # or the code would not be foreseeable
+
     def __init__(self, code: GeneratedCode) -> None:
-        self._code, self.executable, self.on_host = code, code.executable, code.on_host
+        self._code, self.executable = code, code.executable
         self._steps: list[_Step] | None = None
         self._written: dict[int, tuple[Storage, NDArray]] = {}
 
@@ -101,7 +101,7 @@ class Script:
         code = self._code.fitted(uses)
         if not (code.is_foreseeable and all(use.storage and use.storage.lasts for use in uses)):
             return code
-        self._code, self.executable, self.on_host = code, code.executable, code.on_host
+        self._code, self.executable = code, code.executable
         return self
 
     def run(self, args: tuple[Any, ...], uses: list[Use], backlog: Backlog, entry: Entry) -> None:
