@@ -210,7 +210,7 @@ def test_submitted_runs_share_one_clock_and_take_turns_on_a_cluster():
     runs = [tp.TaskSchedule().task(churn, *floats(), 200, device=big()) for _ in range(4)]
     with tp.Runtime(XU3) as runtime:
         wait([run.submit() for run in runs])
-    tasks = sorted((e.start, e.end) for e in runtime.report.events)
+    tasks = sorted((e.start, e.end) for e in runtime.report.events if e.kind == "task")
     assert len(tasks) == 4 and all(a[1] <= b[0] for a, b in itertools.pairwise(tasks))
     busy = sum(runtime.report.task_joules.values())
     assert runtime.report.joules == approx(busy + runtime.now * runtime.platform.idle_watts)
