@@ -72,7 +72,8 @@ def test_writes_that_may_meet_are_not_split(offloaded):
 @pytest.mark.parametrize("kind", [np.copy, tp.Array])
 @pytest.mark.parametrize("limit", ["largest_buffer", "capacity"])
 def test_data_larger_than_the_device_runs_in_batches(accelerator, monkeypatch, kind, limit):
-    src, expected = numbers(size=40 * SIZE).reshape(40, SIZE), np.zeros((40, SIZE), np.int64)
+    rows = 200  # a third of them outweighs the buffers that a device makes for itself on first use
+    src, expected = numbers(size=rows * SIZE).reshape(rows, SIZE), np.zeros((rows, SIZE), np.int64)
     dst, sizes, allocate = kind(expected), [], accelerator.driver.allocate
     monkeypatch.setattr(accelerator, limit, src.nbytes // 3)
     monkeypatch.setitem(
