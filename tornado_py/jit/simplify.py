@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tornado_py.jit.builder import Builder
 
 _NEGATED = {"lt": "le", "le": "lt", "eq": "ne", "ne": "eq"}
+_ROUNDINGS = frozenset({"floor", "ceil", "trunc", "rint"})
 
 
 def compute(op: str, numbers: list[Any], types: list[Type], type: Type) -> Any:
@@ -65,6 +66,10 @@ def _cast(b: Builder, value: Value, type: Type) -> Value | None:
         widened = (
             source.type.is_float and value.type.is_float and source.type.bits <= value.type.bits
         )
+        if source.type.is_float and value.type is I64 and type.is_float:
+            # SIMD units convert 64-bit integers lane by lane. Adding zero turns -0.0 into 0.0.
+            whole = source if source.op in _ROUNDINGS else b.op("trunc", source)
+            return b.cast(b.op("add", whole, constant(0, source.type)), type)
         if widened or (value.exact and not source.type.is_float):
             return b.cast(source, type)
     return None
@@ -76,6 +81,8 @@ def _logic(b: Builder, op: str, x: Value, y: Value | None = None) -> Value | Non
             return x.args[0]
         if x.op in _NEGATED and x.args[0].type.is_integer:
             return b.op(_NEGATED[x.op], x.args[1], x.args[0])
+    elif op in ("eq", "ne") and y is not None:
+        return b.op("xor", x, y) if op == "ne" else b.op("not", b.op("xor", x, y))
     elif op == "xor" and y is FALSE:
         return x
     elif op in ("and", "or") and y is not None:

@@ -30,6 +30,15 @@ def _is_tiny(loop: Loop) -> bool:
     return _most_cost(loop) <= _TINY_LOOP
 
 
+def only_fails(block: Block) -> bool:
+    """Whether the side of a branch does nothing but tell one error from another."""
+    return (
+        [node.op for node in block.nodes[-1:]] == ["check"]
+        and all(n.op == "check" or n.op in OPS for n in block.nodes)
+        and not block.yields
+    )
+
+
 class ScalarPrinter:
     """Prints one function. `special` prints the nodes that need the whole module."""
 
@@ -250,7 +259,7 @@ class ScalarPrinter:
 
     def _branches(self, node: Node) -> None:
         slots = self._variables(node.results)
-        for taken in self.f.either(self[node.args[0]]):
+        for taken in self.f.either(self[node.args[0]], rare=only_fails(node.blocks[0])):
             block = node.blocks[not taken]
             self.block(block)
             self._set(slots, block.yields)

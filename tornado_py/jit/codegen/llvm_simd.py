@@ -39,7 +39,8 @@ class Simd:
         self.width = loop.info.lanes
         self.register_bits = target.vector_bits
         self.conditions = f"<{self.width} x i1>"
-        self._mask_lane = "i1" if target.has_mask_registers else f"i{loop.info.lane_bits}"
+        self._mask_bits = 1 if target.has_mask_registers else loop.info.lane_bits
+        self._mask_lane = f"i{self._mask_bits}"
         self._least_bits = min(loop.info.lane_bits, 32)
         self.vectors: dict[Value, Vector] = {}
         self.postponed: set[Value] = set()  # computed anew wherever they are used
@@ -145,8 +146,17 @@ class Simd:
         return self.f.let(f"bitcast {self.conditions} {self.to_conditions(mask)} to i{self.width}")
 
     def any(self, mask: str) -> str:
-        operand = f"{self.conditions} {self.to_conditions(mask)}"
-        return self.f.let(f"call i1 @llvm.vector.reduce.or.v{self.width}i1({operand})")
+        f, lanes, lane = self.f, self.width, self._mask_lane
+        if lane != "i1":  # registers are joined first, where LLVM would pack them together
+            while lanes * self._mask_bits > self.register_bits:
+                whole, lanes = f"<{lanes} x {lane}>", lanes // 2
+                low, high = (self.shuffle(whole, mask, [*range(k, k + lanes)]) for k in (0, lanes))
+                mask = f.let(f"or <{lanes} x {lane}> {low}, {high}")
+            if lane == "i16":  # x86 collects the signs of bytes, but not of words
+                mask = f.let(f"bitcast <{lanes} x i16> {mask} to <{2 * lanes} x i8>")
+                lanes, lane = 2 * lanes, "i8"
+            mask = f.let(f"icmp slt <{lanes} x {lane}> {mask}, zeroinitializer")
+        return f.let(f"call i1 @llvm.vector.reduce.or.v{lanes}i1(<{lanes} x i1> {mask})")
 
     def blend(self, mask: str | None, type: Type, new: str, old: str) -> str:
         return self.compute("select", type, [mask, new, old]) if mask else new

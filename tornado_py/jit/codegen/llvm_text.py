@@ -166,6 +166,8 @@ class Function:
         """Writes an operation from its template."""
         results = ["", ""]
         for step in lowering(OPS[op].llvm, kind).split("; "):
+            if step.startswith("freeze") and not operands[-1].startswith("%"):
+                continue  # a constant count is in range, and LLVM knows idioms only without this
             earlier = {"last": results[-1], "before": results[-2]}
             results.append(
                 self.let(step.format(*operands, flags=self._float_flags, **earlier, **fields))

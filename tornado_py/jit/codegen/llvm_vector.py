@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 from tornado_py.jit.aliasing import Aliasing
 from tornado_py.jit.codegen.llvm_loads import Loads
-from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
+from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter, only_fails
 from tornado_py.jit.codegen.llvm_simd import Simd, Vector
 from tornado_py.jit.codegen.llvm_stores import Stores
 from tornado_py.jit.codegen.llvm_text import scalar_type
 from tornado_py.jit.codegen.target import Target
-from tornado_py.jit.ir import FALSE, WRITE_OPS, Block, Loop, Node, Value
+from tornado_py.jit.ir import FALSE, MEMORY_OPS, WRITE_OPS, Block, Loop, Node, Value
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.neighbours import (
     gather_groups,
@@ -82,7 +84,7 @@ class VectorPrinter:
         scalar.count_loop(loop, f.let(f"sub i64 {f.load('i64', position)}, {scalar[loop.start]}"))
 
     def _vectors(self, position: str, partials: list[_Variable], to_the_end: bool) -> None:
-        """To reach the end, the last vector steps back and masks the lanes that it repeats."""
+        """To reach the end, the last vector steps back, and masks what it must not repeat."""
         f, scalar, simd, loop = self._f, self._scalar, self._simd, self._loop
         last = f.let(f"sub i64 {scalar[loop.stop]}, {simd.width}")
         with simd.looping(loop) as done:
@@ -90,11 +92,12 @@ class VectorPrinter:
             if to_the_end:
                 f.leave_if(f.let(f"icmp sge i64 {wanted}, {scalar[loop.stop]}"), done)
                 first = scalar.compute("min", I64, [wanted, last])
-                repeated = f.let(f"sub i64 {wanted}, {first}")
-                type = I16 if loop.info.lane_bits == 16 else I32
-                count = simd.spread(f.convert(repeated, I64, type), type)
-                simd.mask = simd.compute("le", type, [count, simd.ramp(type)])
-                self._stores.known_full = simd.mask, f.let(f"icmp sle i64 {wanted}, {last}")
+                if not self._is_repeatable():
+                    repeated = f.let(f"sub i64 {wanted}, {first}")
+                    type = I16 if loop.info.lane_bits == 16 else I32
+                    count = simd.spread(f.convert(repeated, I64, type), type)
+                    simd.mask = simd.compute("le", type, [count, simd.ramp(type)])
+                    self._stores.known_full = simd.mask, f.let(f"icmp sle i64 {wanted}, {last}")
             else:
                 f.leave_if(f.let(f"icmp sgt i64 {wanted}, {last}"), done)
             f.names[loop.counter] = first
@@ -105,6 +108,19 @@ class VectorPrinter:
                 variable.set(value, simd.mask)
             f.store("i64", f.let(f"add nsw i64 {wanted}, {simd.width}"), position)
             scalar.count_iteration(loop)
+
+    def _is_repeatable(self) -> bool:
+        """Whether running an iteration twice does no harm, since it reads nothing that it wrote."""
+        shared = [
+            node
+            for node in self._loop.body.walk()
+            if node.op in MEMORY_OPS and not self._lanes.is_private(node.args[0])
+        ]
+        read = {node.args[0] for node in shared if node.op != "store"}
+        written = {node.args[0] for node in shared if node.op != "load"}
+        return not self._loop.carried and not any(
+            self._aliasing.may_alias(*pair) for pair in product(read, written)
+        )
 
     def _start(self, loop: Loop) -> list[_Variable]:
         variables = [_Variable(self._simd, carried) for carried in loop.carried]
@@ -214,7 +230,7 @@ class VectorPrinter:
                     self._branch(block, results, masks)
                     continue
                 mask = simd.active(side)
-                with f.when(simd.any(mask), rare=_only_fails(block)), simd.masked(mask):
+                with f.when(simd.any(mask), rare=only_fails(block)), simd.masked(mask):
                     self._branch(block, results, masks)
         for variable, result in zip(results, node.results, strict=True):
             variable.define(result)
@@ -296,11 +312,3 @@ class VectorPrinter:
             variable.set(value, leaving)
         f.leave_if(f.let(f"xor i1 {simd.any(staying)}, true"), done)
         return staying
-
-
-def _only_fails(block: Block) -> bool:
-    return (
-        block.nodes[-1].op == "check"
-        and all(n.op == "check" or n.op in OPS for n in block.nodes)
-        and not block.yields
-    )

@@ -17,7 +17,10 @@ from tornado_py.jit import cache as disk
 from tornado_py.jit.codegen.target import Target, host_target
 
 _PYTHON_FUNCTION = re.compile(r"^declare .* @(Py\w+)\(", re.MULTILINE)
-_PASSES = ("sroa", "simplify_cfg", "aggressive_dce", "loop_rotate", "simplify_cfg")
+_PASSES = (
+    *("sroa", "simplify_cfg", "aggressive_instcombine", "jump_threading", "aggressive_dce"),
+    *("loop_rotate", "simplify_cfg"),
+)
 
 
 def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:

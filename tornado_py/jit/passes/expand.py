@@ -17,10 +17,11 @@ from tornado_py.jit.ir import (
     constant,
 )
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.passes.lanes import Lanes
+from tornado_py.jit.passes.lanes import Lanes, Step
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.passes.vector_math import has_vector_form, vector_form
 from tornado_py.jit.program import Program
+from tornado_py.jit.types import I16, meet
 
 
 def expand_operations(program: Program, target: Target | None = None) -> Program:
@@ -58,6 +59,8 @@ class _Expander(Rewriter):
         ):
             if self._target and has_vector_form(node, self._target):
                 return [vector_form(b, node.op, args)]
+        if node.op in ("lt", "le", "eq", "ne") and self._lanes and args[0].type.is_integer:
+            args = _narrowed(b, args, [self._lanes.step(arg) for arg in node.args])
         return super().node(node, args)
 
     def _access(self, node: Node, args: list[Value]) -> list[Value]:
@@ -81,6 +84,18 @@ class _Expander(Rewriter):
             return [b.load(address, node.attr)]
         b.store(address, args[-1], node.attr)
         return []
+
+
+def _narrowed(b: Builder, operands: list[Value], steps: list[Step]) -> list[Value]:
+    """A threshold beyond a pixel's range compares as one just beyond it, which 16 bits hold."""
+    if set(steps) != {None, 0}:
+        return operands
+    limit, (low, high) = operands[steps.index(0)], b.facts.range(operands[steps.index(None)])
+    reach = meet((low - 1, high + 1), limit.type.range)
+    if I16.holds(b.facts.range(limit)) or not I16.holds(reach):
+        return operands
+    least, most = (constant(end, limit.type) for end in reach)
+    return [b.op("min", b.op("max", v, least), most) if v is limit else v for v in operands]
 
 
 def _integer_divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:

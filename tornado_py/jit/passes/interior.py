@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from tornado_py.jit.ir import FALSE, MEMORY_OPS, TRUE, Address, Block, Loop, LoopInfo, Node, Value
 from tornado_py.jit.passes.affine import eliminate, interval_limit, loop_of_counter
+from tornado_py.jit.passes.neighbours import unwrapped
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.polynomial import Polynomial, combine, is_ring_op, polynomial, symbol
 from tornado_py.jit.types import magnitude
@@ -64,8 +65,9 @@ class Interior:
                     self.dense.add(node)
             elif node.op == "check" and not self._loop.body.defines(node.args[0]):
                 condition = node.args[0]
-                fixed = condition.op == "inside" and condition.args[0].const is not None
-                if (always or fixed) and not node.attr.is_warning:
+                # A branch seldom guards an index that is a constant or an outer loop's counter.
+                plain = condition.op == "inside" and unwrapped(condition.args[0]).node is None
+                if (always or plain) and not node.attr.is_warning:
                     self.guards[condition] = None
             elif node.op == "check" and node.args[0].op == "inside":
                 index, size = node.args[0].args
