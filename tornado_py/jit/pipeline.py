@@ -23,6 +23,7 @@ from tornado_py.jit.passes.pack_rows import pack_rows
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
 from tornado_py.jit.passes.register_tiles import tile_grids, tile_registers
+from tornado_py.jit.passes.short_loops import specialise_short_loops
 from tornado_py.jit.passes.threads import use_threads
 from tornado_py.jit.passes.unflatten import unflatten_loops
 from tornado_py.jit.passes.unroll import unroll_loops
@@ -70,7 +71,8 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
 
 
 def for_cpu(program: Program, target: Target) -> Program:
-    program = pack_rows(unflatten_loops(program), target)
+    program = specialise_short_loops(unflatten_loops(program))
+    program = pack_rows(program, target)
     program = plan_vectors(program, target)
     program = tile_registers(program, target)
     program = hoist_loads(program, lambda loop: loop.info.planned_lanes > 0)

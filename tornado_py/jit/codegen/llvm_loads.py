@@ -12,6 +12,7 @@ from tornado_py.jit.passes.neighbours import (
     NearlyLinear,
     channel_count,
     is_nearly_a_run,
+    is_regular,
     nearly_linear,
     unwrapped,
 )
@@ -34,7 +35,7 @@ class Loads(Places):
         else:
             pointers = (
                 self.regular_pointers(address)
-                if self.is_regular(node)
+                if is_regular(self.lanes, node)
                 else self.scattered_pointers(address)
             )
             (raw,) = self._gather(address, pointers, 1)
@@ -126,6 +127,13 @@ class Loads(Places):
         element, text = address.element, self.raw_type(address.element)
         raw_index, size = unwrapped(address.indices[-1]), address.sizes[-1]
         low, span = min(members.values()), max(members.values()) - min(members.values()) + 1
+        if is_regular(self.lanes, next(iter(members))):
+            starts = (f.offset(memory_type(element), p, low) for p in self.regular_pointers(address))
+            columns = self._gather(address, starts, span)
+            return {
+                node.result: Vector(self.from_raw(columns[distance - low], element), element)
+                for node, distance in members.items()
+            }
         type = narrowest(
             I64, hull((raw_index.range[0] - span, raw_index.range[1] + span), size.range), 32
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tornado_py.jit.codegen import frame
 from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
-from tornado_py.jit.codegen.llvm_text import Function
+from tornado_py.jit.codegen.llvm_text import ALIGNED_LOOP, Function
 from tornado_py.jit.codegen.llvm_vector import VectorPrinter
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import Loop, Node, Site, Value, kernel_inputs
@@ -66,7 +66,8 @@ class ModuleText:
         stack = f'alignstack={bits // 8} "stackrealign"' if bits > 128 else ""
         attributes = f"attributes #0 = {{ nounwind {stack} {widths} }}"
         parts = [f.text() for f in self.functions] + list(self._declarations.values())
-        return "\n".join([f'target triple = "{self._target.triple}"', *parts, attributes, ""])
+        triple = f'target triple = "{self._target.triple}"'
+        return "\n".join([triple, *parts, attributes, ALIGNED_LOOP, ""])
 
 
 def _poll(target: Target) -> str:

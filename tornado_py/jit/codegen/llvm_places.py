@@ -159,15 +159,6 @@ class Places:
             total = simd.compute("add", type, [total, simd.ramp(type)])
         return self.scalar.pointer(address, skip=differs), Vector(total, type)
 
-    def is_regular(self, node: Node) -> bool:
-        """Whether every lane's element exists, at equal distances."""
-        address, lanes = Address.of(node), self.lanes
-        steps = [lanes.step(index) for index in address.indices]
-        plain = not lanes.is_private(address.pointer) and all(
-            lanes.step(s) == 0 for s in address.strides
-        )
-        return plain and node.attr.dense and None not in steps and any(steps)
-
     def regular_pointers(self, address: Address) -> Iterator[str]:
         f, distance = self.f, "0"
         for index, stride in zip(address.indices, address.strides, strict=True):

@@ -13,6 +13,7 @@ from tornado_py.jit.types import BOOL, I64, Type
 
 _TINY_LOOP = 2**12  # not worth counting
 _BRIEF_LOOP = 2**32  # can wait until its end to be counted
+_SHORT_BODY = 24
 _ATOMIC_INTEGER_OPS = frozenset({"add", "and", "or", "xor"})
 
 
@@ -272,7 +273,8 @@ class ScalarPrinter:
         for slot, value in zip(exits, loop.exits, strict=True):
             f.store(scalar_type(value.type), "zeroinitializer", slot)
         self.open_loops.append(loop)
-        with f.repeat() as done:
+        is_short = block_cost(loop.body, lambda _: _SHORT_BODY) < _SHORT_BODY
+        with f.repeat(aligned=is_short and not loop.info.is_edge) as done:
             self._get(state, loop.body.params)
             counter = self[loop.counter]
             if loop.info.kind != "while":

@@ -9,6 +9,7 @@ from tornado_py.jit.codegen.llvm_places import Places, Run
 from tornado_py.jit.codegen.llvm_simd import Simd
 from tornado_py.jit.codegen.llvm_text import memory_type
 from tornado_py.jit.ir import Address, Node, Value
+from tornado_py.jit.passes.neighbours import is_regular
 from tornado_py.jit.types import BOOL, Type
 
 _POINTERS_AHEAD = 8
@@ -33,7 +34,7 @@ class Stores(Places):
         element, mask, op = address.element, simd.mask, node.attr.op
         if node.attr.atomic:
             return self.scatter(node)
-        run, regular = self.run(node), self.is_regular(node)
+        run, regular = self.run(node), is_regular(self.lanes, node)
         new = simd.get(node.args[-1])
         if run and op:
             new = simd.compute(op, element, [self.read_run(element, run), new])

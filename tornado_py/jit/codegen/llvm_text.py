@@ -13,6 +13,8 @@ from tornado_py.jit.ops import OPS, lowering
 from tornado_py.jit.types import BOOL, Type
 
 UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
+# A short loop that straddles two cache lines can take twice as long.
+ALIGNED_LOOP = '!0 = distinct !{!0, !{!"llvm.loop.align", i32 64}}'
 _CALL = re.compile(r"call (.+?) (@[\w.]+)\((.*)\)")
 
 
@@ -153,13 +155,13 @@ class Function:
         self.begin(after)
 
     @contextmanager
-    def repeat(self) -> Iterator[str]:
+    def repeat(self, aligned: bool = False) -> Iterator[str]:
         """An endless loop. Gives the label that ends it."""
         head, after = self.label(), self.label()
         self.jump(head)
         self.begin(head)
         yield after
-        self.jump(head)
+        self.do(f"br label %{head}" + ", !llvm.loop !0" * aligned)
         self.begin(after)
 
     def apply(self, op: str, kind: str, operands: list[str], **fields: str) -> str:

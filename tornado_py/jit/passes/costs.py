@@ -50,24 +50,25 @@ def _meanings(limit: Value, clamp: str, depth: int = 4) -> list[Polynomial]:
     return [polynomial(limit)]
 
 
-def _spans(loop: Loop) -> list[Polynomial]:
+def spans(loop: Loop) -> list[Polynomial]:
+    """What its number of trips may be."""
     pairs = product(_meanings(loop.start, "max"), _meanings(loop.stop, "min"))
     return [stop - start for start, stop in pairs]
 
 
 def likely_most_trips(loop: Loop) -> int:
     """Unlike `most_trips`, it sees that `range(max(x - 3, 0), min(x + 4, n))` has 7."""
-    return min([loop.most_trips, *(max(s.const, 0) for s in _spans(loop) if s.const is not None)])
+    return min([loop.most_trips, *(max(s.const, 0) for s in spans(loop) if s.const is not None)])
 
 
 def likely_trips(loop: Loop) -> float:
     """A guess that depends on the code alone: windows and sparse rows are short, the rest long."""
     if loop.info.kind == "while":
         return SHORT_LOOP * 2
-    spans = _spans(loop)
-    if any(span.const is not None for span in spans):
+    options = spans(loop)
+    if any(span.const is not None for span in options):
         return likely_most_trips(loop)
-    short = loop.info.kind != "prange" and any(_is_short(span, loop) for span in spans)
+    short = loop.info.kind != "prange" and any(_is_short(span, loop) for span in options)
     return min(loop.most_trips, SHORT_LOOP if short else LONG_LOOP)
 
 

@@ -90,6 +90,26 @@ def is_nearly_a_run(lanes: Lanes, node: Node) -> bool:
     )
 
 
+def is_regular(lanes: Lanes, node: Node) -> bool:
+    """Whether every lane's element exists, at equal distances."""
+    address = Address.of(node)
+    steps = [lanes.step(index) for index in address.indices]
+    plain = not lanes.is_private(address.pointer) and all(
+        lanes.step(stride) == 0 for stride in address.strides
+    )
+    return plain and lanes.is_dense(node) and None not in steps and any(steps)
+
+
+def is_record_field(lanes: Lanes, node: Node) -> bool:
+    """Whether lanes lie too far apart for a run, and the last index is in range unchecked."""
+    if not is_regular(lanes, node) or channel_count(lanes, node):
+        return False
+    address, step = Address.of(node), lanes.element_step(node)
+    last, size = address.indices[-1], address.sizes[-1]
+    in_range = lanes.step(last) != 0 or (last.range[0] >= 0 and last.range[1] < size.range[0])
+    return in_range and (step is None or abs(step) > longest_step(node))
+
+
 def gather_groups(
     block: Block, lanes: Lanes, is_constant: Callable[[Value], bool]
 ) -> dict[Node, dict[Node, int]]:
@@ -108,10 +128,13 @@ def gather_groups(
             continue
         address = Address.of(node)
         scattered = any(lanes.step(index) is None for index in address.indices)
-        if not scattered or address.strides[-1].const != 1 or is_nearly_a_run(lanes, node):
+        if not (scattered or is_record_field(lanes, node)):
+            continue
+        if address.strides[-1].const != 1 or is_nearly_a_run(lanes, node):
             continue
         last = polynomial(unwrapped(address.indices[-1]))
-        known = leaders.setdefault((address.pointer, address.indices[:-1], last - last.offset), [])
+        row = address.pointer, address.indices[:-1], scattered
+        known = leaders.setdefault((row, last - last.offset), [])
         for leader in known:
             distance = last.offset - polynomial(unwrapped(Address.of(leader).indices[-1])).offset
             reach = [distance, *groups[leader].values()]

@@ -17,6 +17,7 @@ from tornado_py.jit.passes.neighbours import (
     LARGEST_GROUP,
     channel_count,
     is_nearly_a_run,
+    is_regular,
     longest_step,
 )
 from tornado_py.jit.passes.rewrite import Rewriter
@@ -28,6 +29,7 @@ _GATHER, _SCATTER = 4.0, 7.0  # per lane
 _DIVERGENCE = 1.5
 _LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
 _LIGHT_BODY = 24  # varying operations
+_LONG_SUM, _LIGHT_TERM = 8, 8  # terms, and varying operations for each
 _MANY_CARRIED = 8
 _FEW_LANES = 8
 _MOST_PRIVATE_BYTES = 2**13  # per lane
@@ -82,6 +84,16 @@ def _is_wasteful(trips: int, lanes: int) -> bool:
     return trips < lanes or 3 * (-trips % lanes) > trips + -trips % lanes
 
 
+def _is_mostly_sums(values: list[Value]) -> bool:
+    """As an unrolled window is, in which each addition waits for the one before."""
+    terms: dict[Value, int] = {}
+    for value in values:
+        if value.op == "add" and value.type.is_float:
+            terms[value] = 1 + max(terms.get(arg, 0) for arg in value.args)
+    longest = max(terms.values(), default=0)
+    return longest >= _LONG_SUM and len(values) <= _LIGHT_TERM * longest
+
+
 class _Estimate:
     def __init__(self, loop: Loop, target: Target) -> None:
         self._target = target
@@ -115,6 +127,8 @@ class _Estimate:
         elif chains and len(values) <= _LIGHT_BODY and bits > 16 and not diverges:
             # Short dependent chains need more work in flight, but deep loops tend to be short.
             registers = 2 if loop.info.kind == "range" and loops_around(loop.node) >= 2 else 4
+        elif bits > 16 and not diverges and _is_mostly_sums(values):
+            registers = 4
         count = min(registers * self._target.vector_bits // bits, 64)
         trips = likely_most_trips(loop)
         while count * bits > self._target.vector_bits and _is_wasteful(trips, count):
@@ -153,9 +167,7 @@ class _Estimate:
                 return share * abs(step)
             if channel_count(lanes, node) or is_nearly_a_run(lanes, node):
                 return share * LARGEST_GROUP
-            steps = [lanes.step(index) for index in Address.of(node).indices]
-            is_regular = None not in steps and any(steps) and lanes.is_dense(node)
-            return _GATHER if node.op == "load" or is_regular else _SCATTER
+            return _GATHER if node.op == "load" or is_regular(lanes, node) else _SCATTER
         if not moving or (node.results and lanes.step(node.result) is not None):
             return cost / self._count
         if node.op in OPS and OPS[node.op].libm and not has_vector_form(node, self._target):
