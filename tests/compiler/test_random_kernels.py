@@ -39,8 +39,11 @@ def outcome(function, args):
 def compare(case, devices):
     function = case.function()
     expected, task = outcome(function, case.args), tp.task(function)
-    # So that even these small loops are shared between threads.
-    with mock.patch("tornado_py.jit.passes.threads._BLOCK_WORK", 256):
+    # So that even these small loops are shared between threads, and some have their sizes fixed.
+    with (
+        mock.patch("tornado_py.jit.passes.threads._BLOCK_WORK", 256),
+        mock.patch("tornado_py.jit.passes.short_loops._FEWEST_RUNS", 4 ** (len(case.source) % 5)),
+    ):
         for device in devices:
             assert_same(outcome(task.on(device), case.args), expected, tolerance=0)
 

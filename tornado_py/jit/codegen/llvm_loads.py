@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from tornado_py.jit.codegen.llvm_places import Places
 from tornado_py.jit.codegen.llvm_simd import Vector
+from tornado_py.jit.codegen.llvm_tables import look_up
 from tornado_py.jit.codegen.llvm_text import memory_type
 from tornado_py.jit.ir import Address, Node, Value
 from tornado_py.jit.passes.neighbours import (
@@ -13,6 +14,7 @@ from tornado_py.jit.passes.neighbours import (
     channel_count,
     is_nearly_a_run,
     is_regular,
+    is_table_lookup,
     nearly_linear,
     unwrapped,
 )
@@ -32,6 +34,8 @@ class Loads(Places):
             return Vector(self.scalar.settled(address, self.simd.type(element), value), element)
         elif is_nearly_a_run(self.lanes, node):
             raw = self._hoping_for_a_run(address, notes)
+        elif is_table_lookup(self.lanes, node, self.width, self.simd.target):
+            raw = self._hoping_for_a_whole_table(address, notes)
         else:
             pointers = (
                 self.regular_pointers(address)
@@ -120,6 +124,17 @@ class Loads(Places):
             f.store(text, raw, result)
         return f.load(text, result)
 
+    def _hoping_for_a_whole_table(self, address: Address, notes: str) -> str:
+        f, text = self.f, self.raw_type(address.element)
+        result = f.slot(text)
+        for whole in f.either(f.let(f"icmp sge i64 {self.scalar[address.sizes[-1]]}, 256")):
+            if whole:
+                raw = look_up(self, address, notes)
+            else:
+                (raw,) = self._gather(address, self.scattered_pointers(address), 1)
+            f.store(text, raw, result)
+        return f.load(text, result)
+
     def load_group(self, members: dict[Node, int]) -> dict[Value, Vector]:
         """Gathers neighbours together, when only the first has been checked."""
         f, simd = self.f, self.simd
@@ -128,7 +143,9 @@ class Loads(Places):
         raw_index, size = unwrapped(address.indices[-1]), address.sizes[-1]
         low, span = min(members.values()), max(members.values()) - min(members.values()) + 1
         if is_regular(self.lanes, next(iter(members))):
-            starts = (f.offset(memory_type(element), p, low) for p in self.regular_pointers(address))
+            starts = (
+                f.offset(memory_type(element), p, low) for p in self.regular_pointers(address)
+            )
             columns = self._gather(address, starts, span)
             return {
                 node.result: Vector(self.from_raw(columns[distance - low], element), element)

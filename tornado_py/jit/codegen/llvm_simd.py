@@ -37,7 +37,7 @@ class Simd:
         self.scalar, self.f = scalar, scalar.f
         self.lanes = Lanes(loop)
         self.width = loop.info.lanes
-        self.register_bits = target.vector_bits
+        self.target, self.register_bits = target, target.vector_bits
         self.conditions = f"<{self.width} x i1>"
         self._mask_bits = 1 if target.has_mask_registers else loop.info.lane_bits
         self._mask_lane = f"i{self._mask_bits}"

@@ -19,7 +19,7 @@ from tornado_py.jit.passes.neighbours import (
     pixel_stores,
     scatter_groups,
 )
-from tornado_py.jit.types import BOOL, I16, I32, I64, hull, narrowest
+from tornado_py.jit.types import BOOL, I16, I32, I64, U8, hull, narrowest
 
 _TINY_BODY = 32  # nodes
 
@@ -185,6 +185,9 @@ class VectorPrinter:
         index, size = condition.args
         if size.range[1] < 2**31 and (linear := nearly_linear(self._lanes, index)):
             with f.when(self._loads.run_start(linear, size)[1], rare=True):
+                self._report_failure(node)
+        elif U8.holds(index.range):  # a table usually has room for any byte
+            with f.when(f.let(f"icmp sle i64 {self._scalar[size]}, {index.range[1]}")):
                 self._report_failure(node)
         elif (
             index.node

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Node, Value
 from tornado_py.jit.passes.lanes import Lanes
 from tornado_py.jit.polynomial import polynomial
+from tornado_py.jit.types import U8
 
 LARGEST_GROUP = 4
+_FEWEST_LOOKUPS = 16
 
 
 def unwrapped(index: Value) -> Value:
@@ -87,6 +90,22 @@ def is_nearly_a_run(lanes: Lanes, node: Node) -> bool:
         and address.sizes[-1].range[1] < 2**31
         and all(lanes.step(value) == 0 for value in fixed)
         and nearly_linear(lanes, address.indices[-1]) is not None
+    )
+
+
+def is_table_lookup(lanes: Lanes, node: Node, width: int, target: Target) -> bool:
+    """Whether lanes take bytes from the first 256 of one row, and the target can shuffle those."""
+    address = Address.of(node)
+    if node.op != "load" or not address.indices or address.element.bits != 8:
+        return False
+    fixed = [address.pointer, *address.indices[:-1], *address.strides, *address.sizes]
+    return (
+        target.has("avx2")
+        and width >= _FEWEST_LOOKUPS
+        and address.strides[-1].const == 1
+        and all(lanes.step(value) == 0 for value in fixed)
+        and lanes.step(address.indices[-1]) is None
+        and U8.holds(node.ranges[len(address.indices)])
     )
 
 

@@ -9,7 +9,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tornado_py.jit.evaluate import Evaluator
-from tornado_py.jit.ir import FALSE, MEMORY_OPS, Address, Block, Loop, Node, Value, constant, loops_in
+from tornado_py.jit.ir import (
+    FALSE,
+    MEMORY_OPS,
+    Address,
+    Block,
+    Loop,
+    Node,
+    Value,
+    constant,
+    loops_in,
+)
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.branches import simplify_branches
 from tornado_py.jit.passes.costs import SHORT_LOOP, spans

@@ -18,6 +18,7 @@ from tornado_py.jit.passes.neighbours import (
     channel_count,
     is_nearly_a_run,
     is_regular,
+    is_table_lookup,
     longest_step,
 )
 from tornado_py.jit.passes.rewrite import Rewriter
@@ -25,7 +26,7 @@ from tornado_py.jit.passes.vector_math import has_vector_form
 from tornado_py.jit.program import Program
 from tornado_py.jit.types import BOOL
 
-_GATHER, _SCATTER = 4.0, 7.0  # per lane
+_LOOKUP, _GATHER, _SCATTER = 1.5, 4.0, 7.0  # per lane
 _DIVERGENCE = 1.5
 _LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
 _LIGHT_BODY = 24  # varying operations
@@ -167,6 +168,8 @@ class _Estimate:
                 return share * abs(step)
             if channel_count(lanes, node) or is_nearly_a_run(lanes, node):
                 return share * LARGEST_GROUP
+            if is_table_lookup(lanes, node, self._count, self._target):
+                return _LOOKUP
             return _GATHER if node.op == "load" or is_regular(lanes, node) else _SCATTER
         if not moving or (node.results and lanes.step(node.result) is not None):
             return cost / self._count

@@ -1,0 +1,120 @@
+"""The CPU's shortcuts give Python's answer, also for arguments that they were not made for."""
+
+import math
+
+import numpy as np
+import pytest
+from oracle import check, check_raises
+
+import tornado_py as tp
+
+rng = np.random.default_rng(0)
+
+
+def pixels(*shape):
+    return rng.integers(0, 256, shape, "u1")
+
+
+def window_sum(src, weights, radius, out):
+    h, w = src.shape
+    for y in tp.prange(h):
+        for x in range(w):
+            total = 0
+            for j in range(-radius, radius + 1):
+                for i in range(weights.shape[1]):
+                    pixel = src[min(max(y + j, 0), h - 1), min(x + i, w - 1)]
+                    total += int(pixel) * int(weights[j + radius, i])
+            out[y, x] = total
+
+
+def test_a_window_is_compiled_in_and_others_need_no_new_code():
+    task, src, out = tp.task(window_sum), pixels(9, 41), np.zeros((9, 41), "i8")
+    assert "unrolled" in task.explain(src, pixels(3, 5), 1, out)
+    for weights, radius in [
+        (pixels(3, 5), 1),
+        (pixels(5, 5), 2),
+        (pixels(3, 6), 1),
+        (pixels(3, 9)[:, :5], 1),
+        (pixels(3, 5), -1),
+    ]:
+        check(task, "cpu", src, weights, radius, out)
+    report = tp.TaskSchedule().task(task, src, pixels(7, 7), 3, out, device="cpu").execute()
+    assert [event.kind for event in report.events] == ["task"]
+    with pytest.raises(IndexError):
+        task(src, pixels(2, 5), 1, out)
+
+
+def fields(records, matrices, out):
+    for i in tp.prange(len(out)):
+        x = records[i, 5] * matrices[i, 0, 2] + records[i, 2] * matrices[i, 0, 0]
+        y = records[i, 3] * matrices[i, 2, 1] - records[i, 0] * matrices[i, 2, 2]
+        out[i] = math.sqrt(abs(np.float32(x) * np.float32(y)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+def test_the_fields_of_records_are_read_together(dtype):
+    def arguments(length, rows):
+        shapes = (301, length), (301, rows, 3)
+        return *(rng.integers(0, 10, shape).astype(dtype) for shape in shapes), np.zeros(301, "f4")
+
+    task = tp.task(fields)
+    for length, rows in (6, 3), (7, 3), (6, 5):
+        check(task, "cpu", *arguments(length, rows))
+    check_raises(IndexError, fields, "cpu", *arguments(5, 3))
+
+
+def look_up(src, tables, out):
+    for y in tp.prange(src.shape[0]):
+        for x in range(src.shape[1]):
+            if x % 7:
+                out[y, x] = tables[y, src[y, x]]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "?"])
+def test_tables_of_bytes_may_have_any_size(dtype):
+    task, src = tp.task(look_up), np.array([rng.permutation(300) % 256 for _ in range(3)], "u1")
+    for size in 256, 300, 255, 10:
+        tables = pixels(3, size) * (rng.random((3, size)) < 0.7)
+        check(task, "cpu", src % np.uint8(min(size, 255)), tables.astype(dtype), src.astype(dtype))
+    check(task, "cpu", src, pixels(3, 256).astype(dtype), src.astype(dtype))
+    with pytest.raises(IndexError):
+        task(np.full_like(src, 255), pixels(3, 255).astype(dtype), src.astype(dtype))
+
+
+def threshold(src, limit, out):
+    for i in tp.prange(len(src)):
+        out[i] = (src[i] > limit) + 2 * (limit >= int(src[i])) + 4 * (int(src[i]) == limit)
+
+
+def test_a_threshold_may_lie_beyond_the_pixels():
+    task, src = tp.task(threshold), np.arange(256, dtype="u1")
+    for limit in -(2**20), -1, 0, 100, 255, 256, 2**16, 2**16 + 5:
+        check(task, "cpu", src, limit, np.zeros(256, "u1"))
+
+
+def whole_parts(values, out):
+    for i in tp.prange(len(values)):
+        out[i, 0] = values[i] - int(values[i])
+        out[i, 1] = math.copysign(1, float(int(values[i])))
+        out[i, 2] = values[i] - math.floor(values[i])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_an_int_turns_back_into_the_same_float(device, dtype):
+    values = np.tile(np.array([-0.5, -0.0, 0.75, -2.25, 3e9 + 0.5, -7e17], dtype), 7)
+    check(whole_parts, device, values, np.zeros((42, 3), dtype))
+    values[20] = math.nan
+    check_raises(ValueError, whole_parts, device, values, np.zeros((42, 3), dtype))
+
+
+def test_the_last_vector_repeats_nothing_that_would_count_twice():
+    @tp.task
+    def grow(src, dst):
+        for i in tp.prange(len(dst)):
+            if src[i] > 10:
+                dst[i] = src[i] * 3 + 1
+
+    for length in 33, 47, 100:
+        values = rng.integers(0, 99, length).astype("i4")
+        check(grow, "cpu", values, np.zeros_like(values))
+        check(grow, "cpu", values, values)
