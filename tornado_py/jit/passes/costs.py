@@ -38,11 +38,11 @@ def loops_around(node: Node) -> int:
     return loops_around(owner) + (owner.op == "loop") if owner else 0
 
 
-def _meanings(limit: Value, clamp: str, depth: int = 4) -> list[Polynomial]:
+def _meanings(limit: Value, clamp: str | None, depth: int = 4) -> list[Polynomial]:
     """What a loop's limit may be, if nothing wraps around and either side of a clamp holds."""
     is_cast = limit.op == "cast" and limit.args[0].type.is_integer
     if depth and (is_cast or limit.op in (clamp, "add", "sub")):
-        clamps = clamp, "" if limit.op == "sub" else clamp
+        clamps = clamp, None if limit.op == "sub" else clamp
         sides = [_meanings(*pair, depth - 1) for pair in zip(limit.args, clamps, strict=False)]
         if limit.op in ("add", "sub"):
             return [a + b if limit.op == "add" else a - b for a, b in product(*sides)][:4]
@@ -75,6 +75,7 @@ def likely_trips(loop: Loop) -> float:
 def _is_short(span: Polynomial, loop: Loop) -> bool:
     from_data = any(symbol.op == "load" for symbol in span.symbols())
     is_window = all(factor == 2 for term, factor in span.terms.items() if term)
+    is_window &= span.offset != 0 or loop.start.const != 0  # unlike `range(2 * width)`
     # Unlike a size, an argument that is a number can be negative.
     from_numbers = all(symbol.block is None and symbol.range[0] < 0 for symbol in span.symbols())
     is_window |= from_numbers and bool(loop.carried) and loops_around(loop.node) >= 2

@@ -72,6 +72,8 @@ class Interior:
             elif node.op == "check" and node.args[0].op == "inside":
                 index, size = node.args[0].args
                 self._confine(index, size, always)
+            elif node.op == "loop" and self._has_borders:
+                self._keep_window_whole(Loop(node))
             for inner in node.blocks:
                 self._scan(inner, always and node.op == "loop" and Loop(node).leave is FALSE)
 
@@ -85,12 +87,22 @@ class Interior:
         if not (expected and (moves or self._loop.body.defines(index))):
             return not self._follows_counter(index)  # a branch may be guarding it for good reason
         needs = [*ideal.needs, *limit.needs, ideal.form, limit.form - ideal.form - 1]
+        return self._assume(needs, ideal.shortcuts + limit.shortcuts) or not moves
+
+    def _keep_window_whole(self, window: Loop) -> None:
+        """For `range(max(x - r, 0), min(x + r + 1, n))`, in which lanes can then stay in step."""
+        start, stop = self._ideal(window.start), self._ideal(window.stop)
+        if start and stop and self._moves(start.form) and not self._moves(stop.form - start.form):
+            self._assume([*start.needs, *stop.needs], start.shortcuts + stop.shortcuts)
+
+    def _assume(self, needs: list[Polynomial], shortcuts: tuple[tuple[Value, Value], ...]) -> bool:
+        """Takes the shortcuts, if some iterations can meet their needs."""
         worst = [self._worst_case(need) for need in needs]
         if not all(p and p.bounds()[1] >= 0 for p in worst):
-            return not moves
+            return False
         for p in filter(None, worst):
             self._require(p)
-        self.shortcuts.update(ideal.shortcuts + limit.shortcuts)
+        self.shortcuts.update(shortcuts)
         return True
 
     def _require(self, p: Polynomial) -> None:

@@ -30,6 +30,7 @@ from tornado_py.jit.program import Program
 
 _MOST_TRIPS = 32
 _FEWEST_RUNS = 256  # of the short loop. In a smaller call, it may be short by chance
+_MOST_NODES = 400  # a larger nest would take too long to compile twice
 _Known = dict[Value, int]
 
 
@@ -66,7 +67,7 @@ def _record_sizes(address: Address, loop: Loop, call: Evaluator) -> Iterator[Val
 
 def _worth_knowing(nest: Loop, call: Evaluator) -> _Known:
     wanted = list(_limits(nest, call, 1))
-    if not wanted:
+    if not wanted or sum(1 for _ in nest.body.walk()) > _MOST_NODES:
         return {}
     addresses = (Address.of(node) for node in nest.body.walk() if node.op in MEMORY_OPS)
     for address in addresses:  # with their shapes known, small records lie at constant distances
