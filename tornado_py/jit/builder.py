@@ -364,7 +364,10 @@ class Builder:
         for result, output, first in zip(node.results, outputs, before, strict=False):
             if result.type.kind not in "fp":
                 result.range = hull(first, scope.facts.range(output))
-        return node.results
+        # A `break` and the end of a `while` often leave with the same value.
+        count = len(initial)
+        exits = dict(zip(outputs[count:], node.results[count:], strict=True))
+        return node.results[:count] + [exits[output] for output in outputs[count:]]
 
     @contextmanager
     def counting(self, stop: Value, info: LoopInfo, start: Value = ZERO) -> Iterator[Value]:
