@@ -18,7 +18,13 @@ from timing import best_times, geometric_mean
 import tornado_py as tp
 
 # Each with the prefix of its modules.
-SUITES = {"main": "", "later": "later_", "held-out": "held_out_", "awkward": "awkward_"}
+SUITES = {
+    "main": "",
+    "unseen": "unseen_",
+    "held-out": "held_out_",
+    "later": "later_",
+    "awkward": "awkward_",
+}
 OUTLIERS = 0.005  # of the elements may differ, where rounding flips a comparison
 
 

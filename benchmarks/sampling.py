@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from unittest import mock
 
@@ -60,10 +61,9 @@ def profile(task, args, seconds=1):
         addresses = _addresses(lambda: task(*args), Path(folder), seconds)
     counts = Counter(address - code.address("main") for address in addresses)
     # An interrupt lands on the instruction after the one that the core was waiting for.
-    places = list(listing)
     return [
         (place, listing[place], counts[following] / len(addresses))
-        for place, following in zip(places, places[1:], strict=False)
+        for place, following in pairwise(listing)
     ]
 
 

@@ -63,6 +63,15 @@ def test_the_fields_of_records_are_read_together(dtype):
     check_raises(IndexError, fields, "cpu", *arguments(5, 3))
 
 
+def test_a_field_before_the_first_is_the_last():
+    def neighbours(records, turn, out):
+        j = turn & 1
+        for i in tp.prange(len(records)):
+            out[i] = np.exp(records[i, j]) + np.sqrt(records[i, j - 1]) + records[i, 6]
+
+    check(neighbours, "cpu", rng.random((300, 9), "f4"), 0, np.zeros(300, "f4"))
+
+
 def look_up(src, tables, out):
     for y in tp.prange(src.shape[0]):
         for x in range(src.shape[1]):
@@ -105,6 +114,13 @@ def test_an_int_turns_back_into_the_same_float(device, dtype):
     check(whole_parts, device, values, np.zeros((42, 3), dtype))
     values[20] = math.nan
     check_raises(ValueError, whole_parts, device, values, np.zeros((42, 3), dtype))
+
+
+def test_an_unchecked_cast_to_an_integer_leaves_no_nan():
+    def through_integers(values):
+        return values.astype(np.int64).astype(np.float64)
+
+    check(through_integers, "cpu", np.tile([math.nan, math.inf, -1e30, 2.5], 10))
 
 
 def test_the_last_vector_repeats_nothing_that_would_count_twice():

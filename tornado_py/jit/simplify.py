@@ -56,6 +56,13 @@ def _is_small(value: Value) -> bool:
     return limits is not None and max(map(abs, limits)) < TWIN_LIMIT
 
 
+def fits_64_bits(b: Builder, value: Value) -> Value:
+    """Whether it is a float in the range of an int64, as `int(value)` makes sure."""
+    if not value.type.is_float:
+        return FALSE
+    return b.op("le", b.op("abs", value), constant(2.0**63, value.type))
+
+
 def _cast(b: Builder, value: Value, type: Type) -> Value | None:
     if value.type is type:
         return value
@@ -66,7 +73,7 @@ def _cast(b: Builder, value: Value, type: Type) -> Value | None:
         widened = (
             source.type.is_float and value.type.is_float and source.type.bits <= value.type.bits
         )
-        if source.type.is_float and value.type is I64 and type.is_float:
+        if type.is_float and value.type is I64 and fits_64_bits(b, source) is TRUE:
             # SIMD units convert 64-bit integers lane by lane. Adding zero turns -0.0 into 0.0.
             whole = source if source.op in _ROUNDINGS else b.op("trunc", source)
             return b.cast(b.op("add", whole, constant(0, source.type)), type)

@@ -10,6 +10,7 @@ import numpy as np
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.objects import Object, Scalar, describe
 from tornado_py.jit.ir import FALSE, Value, constant
+from tornado_py.jit.simplify import fits_64_bits
 from tornado_py.jit.types import BOOL, BY_DTYPE, I32, I64, PYFLOAT, U64, Type
 
 _WEAK_EXAMPLES = {BOOL: False, I64: 0, PYFLOAT: 0.0}
@@ -90,6 +91,7 @@ def fit(ctx: Context, scalar: Scalar, type: Type) -> Value:
                 b.op("lt", constant(-1, value.type), value), OverflowError, "negative uint64"
             )
             return cast(ctx, value, U64)
+        b.facts.assume(fits_64_bits(b, value), True)
         value = b.cast(value, I64)
     if value.type is not BOOL:
         message = f"Python integer {{0}} out of bounds for {type}"

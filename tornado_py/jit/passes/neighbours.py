@@ -124,8 +124,8 @@ def is_record_field(lanes: Lanes, node: Node) -> bool:
     if not is_regular(lanes, node) or channel_count(lanes, node):
         return False
     address, step = Address.of(node), lanes.element_step(node)
-    last, size = address.indices[-1], address.sizes[-1]
-    in_range = lanes.step(last) != 0 or (last.range[0] >= 0 and last.range[1] < size.range[0])
+    last, size = unwrapped(address.indices[-1]), address.sizes[-1]
+    in_range = bool(lanes.step(last)) or (last.range[0] >= 0 and last.range[1] < size.range[0])
     return in_range and (step is None or abs(step) > longest_step(node))
 
 
