@@ -1,4 +1,4 @@
-"""Shows what bounds a kernel on one core: where its time goes, and what leaving things out gains."""
+"""Shows what bounds a kernel on one core: where its time goes, and what omissions would gain."""
 
 import argparse
 import importlib

@@ -86,9 +86,10 @@ def seconds(action):
 def compiling():
     theirs, ours = [], []
     for name in contenders.kernel_names(kernels):
-        args = getattr(Inputs(0.002), name)()
-        theirs.append(seconds(partial(contenders.with_numba(kernels, name), *args)))
-        ours.append(seconds(partial(contenders.with_tornado(kernels, name), *args)))
+        args = getattr(Inputs(1), name)()  # since a large first call can get more code
+        for times, make in (theirs, contenders.with_numba), (ours, contenders.with_tornado):
+            call = partial(make(kernels, name), *args)
+            times.append(seconds(call) - seconds(call))
     row(
         "Compiling, cold cache (geometric mean of the suite)",
         geometric_mean(theirs),
