@@ -251,6 +251,21 @@ class Builder:
             self.scope.known[cell] = value
         return value
 
+    def is_inside(self, address: Address) -> Value:
+        axes = zip(address.indices, address.sizes, strict=True)
+        return self.all(self.op("inside", *axis) for axis in axes)
+
+    def load_early(self, address: Address) -> Value:
+        """Ahead of the checks that make it safe. If they are going to fail, it is undefined."""
+        is_safe = self.is_inside(address)
+        if is_safe is TRUE:
+            return self.load(address)
+        then, otherwise = self.branch(is_safe, True), self.branch(is_safe, False)
+        with self.inside(then):
+            self.yields([self.load(address)])
+        otherwise.block.yields = [undefined(address.element)]
+        return self.join(is_safe, then, otherwise)[0]
+
     def store(self, address: Address, value: Value, access: Access = _PLAIN) -> None:
         address, value = self._sharp(address), self.sharpen(value)
         pointer = address.pointer

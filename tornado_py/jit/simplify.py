@@ -177,6 +177,11 @@ def _select(b: Builder, condition: Value, x: Value, y: Value) -> Value | None:
             return b.op("or", b.op("not", condition), x) if y.const else b.op("and", condition, x)
     elif condition.op in ("lt", "le") and condition.args[0].type is x.type:
         return _extremum(b, condition, x, y)
+    elif condition.op == "and" and y.block:  # as in `if is_valid and d < best: best = d`
+        guard, test = condition.args
+        if test.op in ("lt", "le") and set(test.args) == {x, y}:
+            best = _extremum(b, test, x, y)
+            return best and b.select(guard, best, y)
     return None
 
 

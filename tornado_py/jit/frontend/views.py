@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tornado_py.jit.facts import Facts
 from tornado_py.jit.frontend.context import Context
 from tornado_py.jit.frontend.conversions import as_integer
 from tornado_py.jit.frontend.objects import (
@@ -79,10 +80,20 @@ def element(ctx: Context, array: Array, position: Sequence[Value]) -> Scalar:
 
 
 def checked_index(ctx: Context, index: Value, extent: Value, message: str) -> Value:
-    wrapped = ctx.b.op("wrap", index, extent)
-    error = IndexError if ctx.options.boundscheck else None
-    ctx.require(ctx.b.op("inside", wrapped, extent), error, message, index, extent)
-    return ctx.b.sharpen(wrapped)
+    b, error = ctx.b, IndexError if ctx.options.boundscheck else None
+    if _is_clamped(ctx, index, extent):  # which fails only for an empty axis, the same every time
+        ctx.require(b.op("inside", ZERO, extent), error, message, index, extent)
+    wrapped = b.op("wrap", index, extent)
+    ctx.require(b.op("inside", wrapped, extent), error, message, index, extent)
+    return b.sharpen(wrapped)
+
+
+def _is_clamped(ctx: Context, index: Value, extent: Value) -> bool:
+    if index.op not in ("min", "max", "mod", "cast"):
+        return False
+    facts = Facts(ctx.b.facts)
+    facts.restrict(extent, (1, extent.range[1]))
+    return facts.at_most(index, extent, 1) and facts.at_most(ZERO, index)
 
 
 def trip_count(ctx: Context, start: Value, stop: Value, step: Value) -> Value:

@@ -52,7 +52,7 @@ def _meanings(limit: Value, clamp: str | None, depth: int = 4) -> list[Polynomia
 
 def spans(loop: Loop) -> list[Polynomial]:
     """What its number of trips may be."""
-    pairs = product(_meanings(loop.start, "max"), _meanings(loop.stop, "min"))
+    pairs = product([*_meanings(loop.start, "max"), polynomial(loop.start)], _meanings(loop.stop, "min"))
     return [stop - start for start, stop in pairs]
 
 
@@ -63,6 +63,8 @@ def likely_most_trips(loop: Loop) -> int:
 
 def likely_trips(loop: Loop) -> float:
     """A guess that depends on the code alone: windows and sparse rows are short, the rest long."""
+    if loop.info.expected_trips:
+        return loop.info.expected_trips
     if loop.info.kind == "while":
         return SHORT_LOOP * 2
     options = spans(loop)

@@ -36,16 +36,12 @@ class _Hoister(Rewriter):
         """The loads, with the checks and arithmetic before them that do not vary either."""
         written = {node.args[0] for node in loop.body.walk() if node.op in WRITE_OPS}
         found: list[Node] = []
-        guarded = False  # by a check that stays behind, which may have made others needless
         fixed: set[Value] = set()
         wanted = 0
         for node in loop.body.nodes:
             if any(loop.body.defines(arg) and arg not in fixed for arg in node.args):
-                guarded |= node.op == "check"
                 continue
             if node.op == "load" and (node.result.type.is_integer or not self._integers_only):
-                if guarded and not _has_own_checks(node, found):
-                    continue
                 if any(self.program.aliasing.may_alias(node.args[0], other) for other in written):
                     continue
                 wanted = len(found) + 1
@@ -63,20 +59,14 @@ class _Hoister(Rewriter):
             results = [result for node in nodes for result in node.results]
             with b.inside(then):
                 for node in nodes:
-                    self.visit(node)
+                    if node.op == "load":  # a check that stays behind may stand for its own
+                        b.where = node.where
+                        address = Address.of(node, self.each(node.args))
+                        self.copies[node.result] = b.load_early(address)
+                    else:
+                        self.visit(node)
                 b.yields(self.each(results))
             otherwise.block.yields = [undefined(result.type) for result in results]
             self.copies.update(zip(results, b.join(runs, then, otherwise), strict=True))
             self._hoisted.update(nodes)
         return super().loop(loop, args)
-
-
-def _has_own_checks(load: Node, before: list[Node]) -> bool:
-    checked = {
-        tuple(n.args[0].args) for n in before if n.op == "check" and n.args[0].op == "inside"
-    }
-    address = Address.of(load)
-    return all(
-        (index, size) in checked or (index.range[0] >= 0 and index.range[1] < size.range[0])
-        for index, size in zip(address.indices, address.sizes, strict=True)
-    )

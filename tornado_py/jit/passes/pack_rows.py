@@ -142,8 +142,7 @@ class _Packer(Rewriter):
                 self.visit(step)
             source = Address.of(row.load, self.each(row.load.args))
             # Checks stay where they are, and may never be reached.
-            axes = zip(source.indices, source.sizes, strict=True)
-            with b.provided(b.all(b.op("inside", *axis) for axis in axes)):
+            with b.provided(b.is_inside(source)):
                 b.store(self._place(row.load), b.load(source))
 
     def node(self, node: Node, args: list[Value]) -> list[Value]:

@@ -36,6 +36,8 @@ class _Paralleliser(Rewriter):
         return super().node(node, args)
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
+        if loop.is_parallel:
+            return super().loop(loop, args)
         b, reductions = self.b, find_reductions(loop)
         if loop.leave is not FALSE:
             obstacle = "it is a while loop" if loop.info.kind == "while" else "it can end early"

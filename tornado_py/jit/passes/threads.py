@@ -22,7 +22,7 @@ from tornado_py.jit.ir import (
     constant,
     loops_in,
 )
-from tornado_py.jit.passes.costs import block_cost, likely_trips, node_cost
+from tornado_py.jit.passes.costs import block_cost, likely_trips, node_cost, spans
 from tornado_py.jit.passes.private_copies import (
     MOST_ELEMENTS,
     PrivateCopy,
@@ -101,17 +101,18 @@ class _Threader(Rewriter):
             for inner in node.blocks:
                 work = self._work(inner, outer)
                 if node.op == "loop":
-                    loop = Loop(node)
-                    trips = constant(min(loop.most_trips, _UNKNOWN_TRIPS), F32)
-                    if loop.info.kind != "while" and not any(
-                        map(outer.body.defines, node.args[:2])
-                    ):
-                        trips = b.cast(
-                            b.op("max", b.op("sub", self[loop.stop], self[loop.start]), ZERO), F32
-                        )
-                    work = b.mul(work, trips)
+                    work = b.mul(work, b.cast(self._trips(Loop(node), outer), F32))
                 total = b.add(total, work)
         return total
+
+    def _trips(self, loop: Loop, outer: Loop) -> Value:
+        b = self.b
+        if loop.info.kind != "while" and not any(map(outer.body.defines, loop.node.args[:2])):
+            return b.op("max", b.op("sub", self[loop.stop], self[loop.start]), ZERO)
+        for span in spans(loop) if loop.info.expected_trips else ():
+            if not any(map(outer.body.defines, span.symbols())):
+                return b.op("max", b.evaluate(span, self.__getitem__), ZERO)
+        return constant(min(loop.most_trips, _UNKNOWN_TRIPS))
 
     def _block_count(self, loop: Loop, trips: Value, least_work: Value, may_share: Value) -> Value:
         b = self.b

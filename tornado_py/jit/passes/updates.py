@@ -98,9 +98,7 @@ class _Promoter(Rewriter):
             parts = (old.indices, old.strides, old.sizes)
             new = Address(self[old.pointer], *(tuple(self.each(part)) for part in parts))
             # The loop checks the indices only if it gets as far as the update.
-            with b.provided(
-                b.all(b.op("inside", *pair) for pair in zip(new.indices, new.sizes, strict=True))
-            ):
+            with b.provided(b.is_inside(new)):
                 b.store(new, self.state.pop(old), Access(op))
         return results
 

@@ -26,7 +26,8 @@ class _Vectoriser(InteriorRewriter):
         inner = [first, last, independent, *map(seed, ops, initial)]
         partials = self.copy_within(loop, inner, info, interior)
 
-        sides = b.open_loop(ZERO, constant(2), initial)
+        has_edges = b.op("or", b.op("lt", start, first), b.op("lt", last, stop))
+        sides = b.open_loop(ZERO, b.select(has_edges, constant(2), ZERO), initial)
         with b.inside(sides):
             side, *totals = sides.block.params
             after = b.op("lt", ZERO, side)
