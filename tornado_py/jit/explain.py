@@ -5,7 +5,7 @@ from __future__ import annotations
 from tornado_py.core.errors import Location
 from tornado_py.jit.ir import MEMORY_OPS, TRUE, Block, Loop
 from tornado_py.jit.passes.lanes import Lanes
-from tornado_py.jit.passes.neighbours import is_nearly_a_run
+from tornado_py.jit.passes.neighbours import halved, is_nearly_a_run
 from tornado_py.jit.program import Program
 
 
@@ -82,7 +82,7 @@ def _note_gathers(loop: Loop, notes: dict[Location, dict[str, None]]) -> None:
             node.op in MEMORY_OPS
             and node not in ours
             and lanes.element_step(node) is None
-            and not is_nearly_a_run(lanes, node)
+            and not (is_nearly_a_run(lanes, node) or halved(lanes, node))
         ):
             verb = "gathers" if node.op == "load" else "scatters"
             notes.setdefault(node.where, {})[

@@ -12,6 +12,7 @@ from tornado_py.jit.ir import Address, Node, Value
 from tornado_py.jit.passes.neighbours import (
     NearlyLinear,
     channel_count,
+    halved,
     is_nearly_a_run,
     is_regular,
     is_table_lookup,
@@ -34,6 +35,8 @@ class Loads(Places):
             return Vector(self.scalar.settled(address, self.simd.type(element), value), element)
         elif is_nearly_a_run(self.lanes, node):
             raw = self._hoping_for_a_run(address, notes)
+        elif found := halved(self.lanes, node):
+            raw = self._hoping_for_pairs(address, *found, notes)
         elif is_table_lookup(self.lanes, node, self.width, self.simd.target):
             raw = self._hoping_for_a_whole_table(address, notes)
         else:
@@ -121,6 +124,31 @@ class Loads(Places):
                 raw = self.read(
                     element, f.offset(memory_type(element), row, first), self.width, notes
                 )
+            f.store(text, raw, result)
+        return f.load(text, result)
+
+    def _hoping_for_pairs(self, address: Address, axis: int, double: Value, notes: str) -> str:
+        """The even lanes are one run and the odd lanes another, wherever a pair begins."""
+        f, element, text = self.f, address.element, self.raw_type(address.element)
+        stride, size = address.strides[axis].const, self.scalar[address.sizes[axis]]
+        even, odd, last = (
+            f.let(f"ashr i64 {f.let(f'add i64 {self.scalar[double]}, {lane}')}, 1")
+            for lane in (0, 1, self.width - 1)
+        )
+        ends = (f.let(f"icmp uge i64 {index}, {size}") for index in (even, last))
+        channel = address.indices[-1].const or 0
+        result, count = f.slot(text), self.width // 2 * stride
+        for slowly in f.either(f.let("or i1 {}, {}".format(*ends)), rare=True):
+            if slowly:
+                raw = self._gather_slowly(address)
+            else:
+                parts = address.indices, address.strides, address.sizes
+                row = self.scalar.pointer(Address(address.pointer, *(p[:axis] for p in parts)))
+                starts = (f.let(f"mul i64 {index}, {stride}") for index in (even, odd))
+                places = (f.offset(memory_type(element), row, start) for start in starts)
+                first, second = (self.read(element, place, count, notes) for place in places)
+                picks = [k // 2 * stride + channel + k % 2 * count for k in range(self.width)]
+                raw = self.simd.shuffle(self.raw_type(element, count), first, picks, second)
             f.store(text, raw, result)
         return f.load(text, result)
 

@@ -26,18 +26,20 @@ def longest_step(access: Node) -> int:
     return LARGEST_GROUP * (2 if access.result.type.bits == 8 else 1)
 
 
+def _channels(address: Address) -> int:
+    """If it picks a constant one of a few adjacent channels, how many there are."""
+    count = address.sizes[-1].const
+    fixed = address.indices[-1].const is not None and address.strides[-1].const == 1
+    return int(count) if fixed and count in range(2, LARGEST_GROUP + 1) else 0
+
+
 def channel_count(lanes: Lanes, node: Node) -> int:
     """If the access takes one channel from each of a run of pixels, how many they have."""
     address = Address.of(node)
     if not address.indices or lanes.is_private(address.pointer):
         return 0
-    count = address.sizes[-1].const
-    fixed = address.indices[-1].const is not None and address.strides[-1].const == 1
-    return (
-        count
-        if fixed and count in range(2, LARGEST_GROUP + 1) and lanes.element_step(node) == count
-        else 0
-    )
+    count = _channels(address)
+    return count if count and lanes.element_step(node) == count else 0
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,22 @@ def is_nearly_a_run(lanes: Lanes, node: Node) -> bool:
         and all(lanes.step(value) == 0 for value in fixed)
         and nearly_linear(lanes, address.indices[-1]) is not None
     )
+
+
+def halved(lanes: Lanes, node: Node) -> tuple[int, Value] | None:
+    """For a load such as `chroma[y // 2, x // 2, 0]`, the axis that lanes move along, and `x`."""
+    address = Address.of(node)
+    moving = [axis for axis, index in enumerate(address.indices) if lanes.step(index) != 0]
+    if node.op != "load" or len(moving) != 1 or lanes.is_private(address.pointer):
+        return None
+    (axis,) = moving
+    index, layout = unwrapped(address.indices[axis]), [s.const for s in address.strides[axis:]]
+    is_half = index.op in ("floordiv", "shr") and index.args[1].const == 1 + (index.op != "shr")
+    is_pixel = layout == [channels := _channels(address), 1] and channels > 0
+    if is_half and lanes.step(index.args[0]) == 1 and (is_pixel or layout == [1]):
+        if all(lanes.step(value) == 0 for value in (*address.strides, *address.sizes)):
+            return axis, index.args[0]
+    return None
 
 
 def is_table_lookup(lanes: Lanes, node: Node, width: int, target: Target) -> bool:
@@ -149,7 +167,7 @@ def gather_groups(
         scattered = any(lanes.step(index) is None for index in address.indices)
         if not (scattered or is_record_field(lanes, node)):
             continue
-        if address.strides[-1].const != 1 or is_nearly_a_run(lanes, node):
+        if address.strides[-1].const != 1 or is_nearly_a_run(lanes, node) or halved(lanes, node):
             continue
         last = polynomial(unwrapped(address.indices[-1]))
         row = address.pointer, address.indices[:-1], scattered

@@ -28,6 +28,7 @@ from tornado_py.jit.ir import (
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.batches import Batches, can_be_batched, cheaper
 from tornado_py.jit.passes.costs import LONG_LOOP, likely_trips, node_cost
+from tornado_py.jit.passes.dependence import Dependences, Verdict
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.program import Program
 from tornado_py.jit.types import I32, I64, Type
@@ -44,12 +45,21 @@ def run_ahead(program: Program, target: Target) -> Program:
     return cheaper(_Splitter(program, parts).run(), program, target) if parts else program
 
 
+def _written_by(block: Block) -> set[Value]:
+    return {node.args[0] for node in block.walk() if node.op in WRITE_OPS}
+
+
+def _keeps_apart(loop: Loop, program: Program) -> bool:
+    return Dependences(program, loop, set()).verdict() == Verdict()
+
+
 class _Parts:
     """Which nodes of a loop can run ahead, and which of their results the others need."""
 
     def __init__(self, loop: Loop, program: Program) -> None:
         self.loop, self._aliasing = loop, program.aliasing
-        self._written = {node.args[0] for node in loop.body.walk() if node.op in WRITE_OPS}
+        # If iterations keep to their own elements, a load has to wait only for its own stores.
+        self._written = set() if _keeps_apart(loop, program) else _written_by(loop.body)
         self._ordered = set(loop.carried)
         self._cheap = {loop.counter}  # computed again rather than kept
         self.ahead: set[Node] = set()
@@ -94,6 +104,7 @@ class _Parts:
                 for branch in node.blocks:
                     self._sort(branch)
             else:
+                self._written |= _written_by(Block(nodes=[node]))
                 for inner in Block(nodes=[node]).walk():
                     self._ordered.update(inner.results, *(part.params for part in inner.blocks))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.codegen.widths import storage_type
-from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, LoopInfo, Node, Value
+from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, LoopInfo, Node, Value, loops_in
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.costs import likely_most_trips, likely_trips, loops_around, node_cost
 from tornado_py.jit.passes.interior import Interior
@@ -16,6 +16,7 @@ from tornado_py.jit.passes.lanes import Lanes
 from tornado_py.jit.passes.neighbours import (
     LARGEST_GROUP,
     channel_count,
+    halved,
     is_nearly_a_run,
     is_regular,
     is_table_lookup,
@@ -130,11 +131,20 @@ class _Estimate:
             registers = 2 if loop.info.kind == "range" and loops_around(loop.node) >= 2 else 4
         elif bits > 16 and not diverges and _is_mostly_sums(values):
             registers = 4
+        elif self._target.vector_bits <= 256 and self._waits_for_functions(loop):
+            registers = 4
         count = min(registers * self._target.vector_bits // bits, 64)
-        trips = likely_most_trips(loop)
+        trips = loop.info.expected_trips or likely_most_trips(loop)
         while count * bits > self._target.vector_bits and _is_wasteful(trips, count):
             count //= 2
         return count, bits
+
+    def _waits_for_functions(self, loop: Loop) -> bool:
+        """Whether its innermost loops have elementary functions, which are long chains."""
+        if inner := list(loops_in(loop.body)):
+            return all(map(self._waits_for_functions, inner))
+        functions = (node for node in loop.body.walk() if node.op in OPS and OPS[node.op].libm)
+        return any(self._lanes.step(node.result) is None for node in functions)
 
     def _is_possible(self, nodes: list[Node]) -> bool:
         private = sum(n.args[0].range[1] * 8 for n in nodes if n.op == "alloc")
@@ -166,7 +176,7 @@ class _Estimate:
                 return share
             if step and abs(step) <= longest_step(node):
                 return share * abs(step)
-            if channel_count(lanes, node) or is_nearly_a_run(lanes, node):
+            if channel_count(lanes, node) or is_nearly_a_run(lanes, node) or halved(lanes, node):
                 return share * LARGEST_GROUP
             if is_table_lookup(lanes, node, self._count, self._target):
                 return _LOOKUP
