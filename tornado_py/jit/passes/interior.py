@@ -72,6 +72,8 @@ class Interior:
             elif node.op == "check" and node.args[0].op == "inside":
                 index, size = node.args[0].args
                 self._confine(index, size, always)
+                if self._has_borders and self._confine_quotient(index, size):
+                    self.shortcuts[node.args[0]] = TRUE
             elif node.op == "loop" and self._has_borders:
                 self._keep_window_whole(Loop(node))
             for inner in node.blocks:
@@ -88,6 +90,17 @@ class Interior:
             return not self._follows_counter(index)  # a branch may be guarding it for good reason
         needs = [*ideal.needs, *limit.needs, ideal.form, limit.form - ideal.form - 1]
         return self._assume(needs, ideal.shortcuts + limit.shortcuts) or not moves
+
+    def _confine_quotient(self, index: Value, size: Value) -> bool:
+        """For an index such as `x // 2`."""
+        by = index.args[1].const if index.op in ("floordiv", "shr") else None
+        if not by or not 0 < by < 32 or self._loop.body.defines(size):
+            return False
+        ideal = self._ideal(index.args[0])
+        if not ideal or not self._moves(ideal.form):
+            return False
+        room = polynomial(size) * (1 << by if index.op == "shr" else by)
+        return self._assume([*ideal.needs, ideal.form, room - ideal.form - 1], ideal.shortcuts)
 
     def _keep_window_whole(self, window: Loop) -> None:
         """For `range(max(x - r, 0), min(x + r + 1, n))`, in which lanes can then stay in step."""
