@@ -128,7 +128,106 @@ def flat_case(random):
     return Case("\n".join(lines) + "\n", (a[:], np.zeros(500, pick(["i8", "i4", "i2"]))[:], *sizes))
 
 
-IDIOMS = product_case, border_case, hash_case, flat_case
+def ordered_case(random):
+    """Loops in which only some of the work has to wait for earlier iterations."""
+    pick = random.choice
+    free = [
+        "u = int(a[i]) * 3 + i * i % 7",
+        "u = int(a[i - 1] * 0.5 + a[n]) // 3",
+        "v = sum((a[i] - k) ** 2 for k in (1, 2, 3)) + table[u % max(len(table), 1)]",
+        "v = table[min(max(u, 0), len(table) - 1)] * u - a[i // 2]",
+        "v = table[i]",
+        "for k in range(n): v += a[k] * u",
+        "while u > 9: u //= 3",
+        "if u % 3 == 1: continue",
+    ]
+    ordered = [
+        "out[count] = v; count += 1",
+        "total = total * 3 % 1000 + u; out[i] = total",
+        "if v < out[u % 9]: out[u % 9] = v",
+        "u = out[i] + u",
+        "out[i] = u + v",
+        "v += out[i - 1] % 5",
+        "if count % 2: v = table[u % 4]; count += 3",
+        "assert i <= count + 400",
+        "total += table[count % 5]",
+        "u, total = total % 50, u",
+    ]
+
+    def statements(indent, depth):
+        for _ in range(pick([2, 3, 4])):
+            if depth and random.random() < 0.25:
+                yield f"{indent}if {pick(['u % 4', 'a[i] > 2', 'v > u', 'total % 2', 'i > n'])}:"
+                yield from statements(indent + " ", depth - 1)
+                if random.random() < 0.4:
+                    yield f"{indent}else:"
+                    yield from statements(indent + " ", depth - 1)
+            else:
+                yield indent + pick(pick([free, free, ordered]))
+
+    lines = [
+        "def kernel(a, table, out, n, m):\n count = total = 0",
+        f" for i in range({pick(['len(a)', '1, len(a)', 'n, m', '-5, m', 'm - 1, -1, -1'])}):",
+        f"  v = 1; {free[0]}",
+        *statements("  ", 2),
+        f"  {pick(ordered[:3])}",
+        " return count, int(total)",
+    ]
+    rng, length = np.random.default_rng(0), pick([7, 100, 256, 300, 530])
+    a, table = rng.integers(0, 9, length, pick(["i4", "i8"])), rng.integers(0, 9, pick([600, 5, 0]))
+    args = a[:], table[:], np.full(2000, 20)[:], pick([0, 3, 20]), pick([0, length, length + 1])
+    return Case("\n".join(lines) + "\n", args)
+
+
+def search_case(random):
+    """Searches for the best value and its place, with ties, and loops that only look like one."""
+    pick, dtype = random.choice, random.choice(["i4", "f4", "f8"])
+    sign, function = pick([("<", "min"), (">", "max")])
+    test = pick([f"d {sign} best"] * 4 + [f"d {sign}= best", f"not d {sign} best"])
+    test = pick([test, test, f"x % 3 and {test}", f"{test} and d != 7", f"at != 4 and {test}"])
+    record = pick(["x", "x", "y * 1000 + x", "int(table[x])", "at + 1", "int(best > 3) + x"])
+    steps = [f"if {test}:", f" at = {record}", f" best = {pick(['d'] * 6 + ['d + one', 'best'])}"]
+    steps += pick([[], [], [" other = y"], [" other = at"], ["other += 1"], ["else: other = x"]])
+    steps += pick([[]] * 5 + [[f"best = {function}(best, a[0, x])"], steps])
+    if random.random() < 0.3:
+        steps = [f"if {pick(['d != 2', 'x > n', 'other < 2'])}:", *(f" {s}" for s in steps)]
+    across = f"for x in range({pick(['a.shape[1]', '1, a.shape[1]', 'n, a.shape[1]', 'y', '3'])}):"
+    lines = [
+        "def kernel(a, table, one, n):",
+        f" best, at, other = {pick(['a[0, 0]', 'one * 5', 'one * 999', '-one'])}, -1, -1",
+        f" for y in range({pick(['len(a)', 'len(a)', '1', 'n'])}):",
+        f"  {across}",
+        f"   d = {pick(['a[y, x]', 'abs(a[y, x] - a[0, x - 1])', 'a[y, x] * a[y // 2, x // 2]'])}",
+        *(f"   {step}" for step in steps),
+        " return best, at, other",
+    ]
+    rng, shape = np.random.default_rng(pick(range(9))), pick([(1, 700), (150, 5), (9, 70), (2, 9)])
+    a = rng.integers(0, pick([9, 900]), shape).astype(dtype)
+    if dtype != "i4":
+        a[rng.random(shape) < 0.2] = pick([np.nan, -0.0, np.inf])
+    args = a[:], np.arange(pick([700, 700, 60]))[:], a.dtype.type(1), pick([0, 2, 20])
+    return Case("\n".join(lines) + "\n", args)
+
+
+def halves_case(random):
+    """Indices that move on every second iteration, as for upsampling."""
+    pick, channels = random.choice, random.choice([1, 2, 3, 4, 5])
+    half = pick(["x // 2", "x >> 1", "(x + n) // 2", "(x - 3) >> 1", "x // 3", "min(x // 2, 9)"])
+    items = [f"a[y // 2, {half}, {pick([0, channels - 1, -1, 'n'])}]", f"flat[{half}]"]
+    lines = [
+        "def kernel(a, flat, out, n):\n for y in tp.prange(len(out)):",
+        f"  for x in tp.prange({pick(['', '1, ', 'n, '])}out.shape[1]):",
+        f"   if {pick(['True', 'True', 'x < 61', 'flat[y] > x % 5', 'x % 4 == 1'])}:",
+        f"    out[y, x] {pick(['=', '+='])} int({pick(items)}) + 2 * int({pick(items)})",
+    ]
+    rng, dtype = np.random.default_rng(0), pick(["u1", "i2", "f4", "f8", "?"])
+    width, length = pick([33, 64, 75]), pick([31, 32, 38, 60])
+    a, flat = (rng.integers(0, 9, shape).astype(dtype) for shape in ((2, length, channels), length))
+    out = np.zeros((3, width), pick(["i4", "i2"]))
+    return Case("\n".join(lines) + "\n", (a[:], flat[:], out[:], pick([0, 1, -1, 4])))
+
+
+IDIOMS = product_case, border_case, hash_case, flat_case, ordered_case, search_case, halves_case
 
 
 def random_idioms():

@@ -134,3 +134,47 @@ def test_the_last_vector_repeats_nothing_that_would_count_twice():
         values = rng.integers(0, 99, length).astype("i4")
         check(grow, "cpu", values, np.zeros_like(values))
         check(grow, "cpu", values, values)
+
+
+def upsample(chroma, shift, out):
+    for y in tp.prange(out.shape[0]):
+        for x in range(out.shape[1]):
+            out[y, x] = int(chroma[y // 2, (x + shift) // 2, 1]) - int(chroma[y // 2, x // 2, 0])
+
+
+def test_halved_indices_are_read_as_runs():
+    task, chroma, out = tp.task(upsample), pixels(2, 40, 2), np.zeros((4, 77), "i4")
+    assert "gathers" not in task.explain(chroma, 0, out)
+    for shift in 0, 1, 3, -5:
+        check(task, "cpu", chroma, shift, out)
+    check_raises(IndexError, upsample, "cpu", chroma, 4, out)
+
+
+def test_a_clamped_index_fails_only_on_an_empty_axis(device):
+    def sample(table, places, out):
+        for i in tp.prange(len(places)):
+            if places[i] != 0:
+                out[i] = table[min(max(places[i], 0), len(table) - 1)]
+
+    places = rng.integers(-9, 9, 50)
+    check(sample, device, rng.random(4), places, np.zeros(50))
+    check(sample, device, np.zeros(0), 0 * places, np.zeros(50))
+    assert "size 0" in str(
+        check_raises(IndexError, sample, device, np.zeros(0), places, places * 1.0)
+    )
+
+
+def test_a_few_long_rows_get_lanes_along_them():
+    @tp.task
+    def row_peaks(rows, out):
+        for i in tp.prange(len(rows)):
+            best, at = rows[i, 0], 0
+            for j in range(rows.shape[1]):
+                if rows[i, j] > best:
+                    best, at = rows[i, j], j
+            out[i] = at
+
+    rows = rng.random((3, 12_000), "f4")
+    assert "gathers" not in row_peaks.explain(rows, np.zeros(3, "i8"))
+    for array in rows, rng.random((100, 7), "f4"):
+        check(row_peaks, "cpu", array, np.zeros(len(array), "i8"))

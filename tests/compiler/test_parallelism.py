@@ -337,7 +337,10 @@ def test_a_matrix_product_shares_loads_between_rows():
 
 
 @pytest.mark.parametrize(("rows", "length"), [(70, 9), (5, 9), (70, 1100)])
-def test_rows_that_are_compared_with_many_others_run_in_lanes(rows, length):
+def test_rows_that_are_compared_with_many_others_run_in_lanes(rows, length, monkeypatch):
+    # As after a first call with other sizes. Otherwise, long rows get lanes along them.
+    monkeypatch.setattr("tornado_py.jit.passes.expected_trips._FEWEST_STEPS", np.inf)
+
     def nearest(a, b, out):
         for i in tp.prange(len(a)):
             best = np.inf

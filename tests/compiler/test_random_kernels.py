@@ -13,7 +13,7 @@ from random_kernels import random_kernels, random_loop_nests
 import tornado_py as tp
 
 COUNT = int(os.environ.get("TORNADO_PY_RANDOM_KERNELS", "40"))
-ERRORS = (IndexError, OverflowError, ValueError)
+ERRORS = (AssertionError, IndexError, OverflowError, ValueError)
 
 
 def same_layout(array):
@@ -39,8 +39,12 @@ def outcome(function, args):
 def compare(case, devices):
     function = case.function()
     expected, task = outcome(function, case.args), tp.task(function)
-    # So that even these small loops are shared between threads, and some have their sizes fixed.
+    # So that even these small loops are shared between threads, and some get the other shortcuts.
     with (
+        mock.patch("tornado_py.jit.passes.batches._GAIN", 4 ** (len(case.source) % 3)),
+        mock.patch(
+            "tornado_py.jit.passes.expected_trips._FEWEST_STEPS", 9 ** (len(case.source) % 7)
+        ),
         mock.patch("tornado_py.jit.passes.threads._BLOCK_WORK", 256),
         mock.patch("tornado_py.jit.passes.short_loops._FEWEST_RUNS", 4 ** (len(case.source) % 5)),
     ):

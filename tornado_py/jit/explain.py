@@ -49,10 +49,9 @@ def _describe(block: Block, notes: dict[Location, dict[str, None]], in_lanes: bo
 
 def _fate(loop: Loop, in_lanes: bool) -> list[str]:
     info = loop.info
-    if info.kind == "ahead":
-        return [f"what needs no order runs ahead, in {info.lanes} lanes"] * bool(info.lanes)
     if info.obstacle:
-        return [f"runs in order, because {info.obstacle}"]
+        ahead = [f"what needs no order runs ahead, in {info.lanes} lanes"] * bool(info.lanes)
+        return [f"runs in order, because {info.obstacle}", *ahead]
     ways = ["split over threads"] * info.threaded
     ways += [f"vectorised, {info.lanes} lanes"] * bool(info.lanes)
     ways += [f"{info.tile} iterations in step, to share loads"] * (info.tile > 1)

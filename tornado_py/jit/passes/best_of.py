@@ -14,6 +14,7 @@ from tornado_py.jit.ir import (
     WRITE_OPS,
     ZERO,
     Address,
+    Block,
     Loop,
     LoopInfo,
     Node,
@@ -80,7 +81,19 @@ class _Search:
 
     def holds(self) -> bool:
         others = (k for k in range(len(self._loop.carried)) if k != self.key)
-        return all(self._keeps(self._loop, self.key, k) for k in others) and len(self._ops) == 1
+        follow = all(self._keeps(self._loop, self.key, k) for k in others)
+        return follow and len(self._ops) == 1 and self._fails_alike(self._loop.body, [])
+
+    def _fails_alike(self, block: Block, controls: list[Value]) -> bool:
+        """Whether errors are the same for a batch that knows nothing of those before it."""
+        for node in block.nodes:
+            own = controls + node.args[: 2 if node.op == "loop" else None]
+            own += [Loop(node).leave] if node.op == "loop" else []
+            if node.op in ("check", "loop") and not self._is_fresh(*own):
+                return False
+            if not all(self._fails_alike(inner, own) for inner in node.blocks):
+                return False
+        return True
 
     def _keeps(self, loop: Loop, key: int, other: int) -> bool:
         self._proven.add((loop.carried[key], loop.carried[other]))
@@ -161,7 +174,9 @@ class _Batcher(Rewriter):
 
         def run(number: Value, values: list[Value], info: LoopInfo) -> list[Value]:
             limits = batches.limits(number)
-            return self.copy_loop(loop, [*limits, FALSE, *values], replace(info, expected_trips=least))
+            return self.copy_loop(
+                loop, [*limits, FALSE, *values], replace(info, expected_trips=least)
+            )
 
         each = LoopInfo("internal", expected_trips=-(-int(likely_trips(loop)) // least))
         with b.counting(count, each) as number:

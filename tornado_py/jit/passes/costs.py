@@ -52,7 +52,9 @@ def _meanings(limit: Value, clamp: str | None, depth: int = 4) -> list[Polynomia
 
 def spans(loop: Loop) -> list[Polynomial]:
     """What its number of trips may be."""
-    pairs = product([*_meanings(loop.start, "max"), polynomial(loop.start)], _meanings(loop.stop, "min"))
+    pairs = product(
+        [*_meanings(loop.start, "max"), polynomial(loop.start)], _meanings(loop.stop, "min")
+    )
     return [stop - start for start, stop in pairs]
 
 

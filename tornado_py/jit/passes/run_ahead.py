@@ -74,7 +74,9 @@ class _Parts:
 
     @property
     def is_promising(self) -> bool:
-        saved = sum(node_cost(node) * (LONG_LOOP if node.op == "loop" else 1) for node in self.ahead)
+        saved = sum(
+            node_cost(node) * (LONG_LOOP if node.op == "loop" else 1) for node in self.ahead
+        )
         return saved >= _LEAST_SAVED and 0 < len(self.kept) <= _MOST_KEPT
 
     def _is_free(self, node: Node) -> bool:
@@ -147,7 +149,9 @@ class _Splitter(Rewriter):
             self._fill_lists(loop, end)
             b.yields([FALSE, *self.copy_loop(loop, [self._first, end, FALSE, *carried], loop.info)])
         self._parts = None
-        return b.close_loop(scope, LoopInfo("internal", expected_trips=-(-int(likely_trips(loop)) // LONG_LOOP)))
+        return b.close_loop(
+            scope, LoopInfo("internal", expected_trips=-(-int(likely_trips(loop)) // LONG_LOOP))
+        )
 
     def _place(self, value: Value, position: Value) -> Address:
         return Address(self._lists[value], (position,), (ONE,), (_BATCH,))
@@ -163,11 +167,11 @@ class _Splitter(Rewriter):
             b.facts.restrict(counter, loop.counter.range)
             b.facts.assume(b.op("lt", counter, self[loop.stop]), True)
             self.block(loop.body)
-            for value, found in self.state.items():
-                b.store(self._place(value, position), b.cast(found, _kept_type(value)))
+            for value in self._lists:
+                b.store(self._place(value, position), b.cast(self.state[value], _kept_type(value)))
             b.yields([FALSE])
         self._is_ahead, self.state, b.where = False, {}, loop.node.where
-        b.close_loop(scope, LoopInfo("ahead", proven=True, expected_trips=trips), TRUE)
+        b.close_loop(scope, replace(loop.info, proven=True, expected_trips=trips), TRUE)
 
     def block(self, block: Block) -> list[Value]:
         if not self._parts or block not in self._parts.blocks:

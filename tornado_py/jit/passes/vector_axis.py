@@ -28,11 +28,11 @@ from tornado_py.jit.program import Program
 from tornado_py.jit.types import BOOL
 
 _LOOKUP, _GATHER, _SCATTER = 1.5, 4.0, 7.0  # per lane
-_DIVERGENCE = 1.5
+_DIVERGENCE = 1.9
 _LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
 _LIGHT_BODY = 24  # varying operations
 _LONG_SUM, _LIGHT_TERM = 8, 8  # terms, and varying operations for each
-_MANY_CARRIED = 8
+_FEW_CARRIED, _MANY_CARRIED = 3, 8
 _FEW_LANES = 8
 _MOST_PRIVATE_BYTES = 2**13  # per lane
 
@@ -123,15 +123,15 @@ class _Estimate:
         bits = 64 if widths[64] > widths[32] + widths[16] else 16 if set(widths) == {16} else 32
         chains = loop.carried or any(node.op == "loop" and node.results for node in nodes)
         diverges = any(node.op == "loop" and self._lanes.diverges(Loop(node)) for node in nodes)
+        is_chain = bits > 16 and not diverges and _is_mostly_sums(values)
         registers = 2
         if len(loop.carried) >= _MANY_CARRIED:
             registers = 1
         elif chains and len(values) <= _LIGHT_BODY and bits > 16 and not diverges:
             # Short dependent chains need more work in flight, but deep loops tend to be short.
-            registers = 2 if loop.info.kind == "range" and loops_around(loop.node) >= 2 else 4
-        elif bits > 16 and not diverges and _is_mostly_sums(values):
-            registers = 4
-        elif self._target.vector_bits <= 256 and self._waits_for_functions(loop):
+            is_deep = loop.info.kind == "range" and loops_around(loop.node) >= 2
+            registers = 2 if is_deep or len(loop.carried) > _FEW_CARRIED else 4
+        elif is_chain or (self._target.vector_bits <= 256 and self._waits_for_functions(loop)):
             registers = 4
         count = min(registers * self._target.vector_bits // bits, 64)
         trips = loop.info.expected_trips or likely_most_trips(loop)
