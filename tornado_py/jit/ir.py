@@ -216,6 +216,7 @@ class LoopInfo:
     scatters: bool = False
     threaded: bool = False
     planned_lanes: int = 0
+    gain: float = 0  # the speed-up that is expected of them
     expected_trips: int = 0  # where a pass knows better than the usual guess
     tile: int = 1  # how many of the iterations as written each one runs
     lanes: int = 0  # set on the SIMD copy of a loop

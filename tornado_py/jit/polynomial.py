@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from tornado_py.jit.ir import Value
-from tornado_py.jit.ops import OPS
 from tornado_py.jit.types import Range
 
 Monomial = tuple[Value, ...]
@@ -16,7 +15,7 @@ class Polynomial:
     __slots__ = ("terms",)
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
-        self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+        self.terms = {m: f for m, f in terms.items() if f} if 0 in terms.values() else terms
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
         terms = dict(self.terms)
@@ -31,9 +30,11 @@ class Polynomial:
         return self + -other
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
+        if isinstance(other, int):
+            return Polynomial({monomial: factor * other for monomial, factor in self.terms.items()})
         terms: dict[Monomial, int] = {}
         for left, a in self.terms.items():
-            for right, b in _terms(other).items():
+            for right, b in other.terms.items():
                 monomial = tuple(sorted(left + right, key=lambda symbol: symbol.serial))
                 terms[monomial] = terms.get(monomial, 0) + a * b
         return Polynomial(terms)
@@ -61,10 +62,13 @@ class Polynomial:
         slope: dict[Monomial, int] = {}
         rest: dict[Monomial, int] = {}
         for monomial, factor in self.terms.items():
-            others = tuple(other for other in monomial if other is not symbol)
-            if len(others) + 1 < len(monomial):
+            if symbol not in monomial:
+                rest[monomial] = factor
+            elif monomial.count(symbol) > 1:
                 return None
-            (slope if len(others) < len(monomial) else rest)[others] = factor
+            else:
+                place = monomial.index(symbol)
+                slope[monomial[:place] + monomial[place + 1 :]] = factor
         return Polynomial(slope), Polynomial(rest)
 
     def bounds(self, range_of: Callable[[Value], Range] = lambda symbol: symbol.range) -> Range:
@@ -78,10 +82,8 @@ class Polynomial:
 
 
 def _product_bounds(a: Range, b: Range) -> Range:
-    rule = OPS["mul"].bounds
-    product = rule(a, b) if rule else None
-    assert product
-    return product
+    corners = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
+    return min(corners), max(corners)
 
 
 def _terms(operand: Polynomial | int) -> dict[Monomial, int]:

@@ -2,26 +2,53 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
 from tornado_py.jit.builder import Builder
 from tornado_py.jit.codegen.target import Target
-from tornado_py.jit.ir import FALSE, ZERO, Loop, Value
+from tornado_py.jit.ir import FALSE, ZERO, Block, Loop, Node, Value, loops_in
 from tornado_py.jit.passes.costs import likely_trips
-from tornado_py.jit.passes.vector_axis import cheapest_plan
+from tornado_py.jit.passes.vector_axis import whole_plan
 from tornado_py.jit.program import Program
 
 _FEWEST = 32  # trips
 _GAIN = 0.85  # of the cost as it was
+_AMPLE = 3  # gain from the lanes of an outer loop, which batches would not beat
+_T = TypeVar("_T")
 
 
-def can_be_batched(loop: Loop) -> bool:
+def ordered_loops(block: Block) -> Iterator[Loop]:
+    """Those that can be cut. A nest that is only a fallback is not worth the time to try."""
+    for loop in loops_in(block):
+        if not loop.info.is_edge:
+            yield from [loop] * _can_be_cut(loop)
+            yield from ordered_loops(loop.body)
+
+
+def _can_be_cut(loop: Loop) -> bool:
     is_counted = loop.leave is FALSE and loop.info.kind not in ("while", "internal")
     is_moderate = max(-loop.start.range[0], loop.stop.range[1]) < 2**60
     return is_counted and is_moderate and not loop.is_parallel and likely_trips(loop) >= _FEWEST
 
 
-def cheaper(changed: Program, original: Program, target: Target) -> Program:
-    cost, usual = (cheapest_plan(program.body, target)[0] for program in (changed, original))
-    return changed if cost < _GAIN * usual else original
+def batch_if_cheaper(
+    program: Program,
+    target: Target,
+    loops: dict[Node, _T],
+    rewrite: Callable[[Program, dict[Node, _T]], Program],
+) -> Program:
+    if not loops:
+        return program
+    usual, plan = whole_plan(program.body, target)
+    served = {
+        n for node, info in plan.items() if info.gain >= _AMPLE for n in node.blocks[0].walk()
+    }
+    served |= {node for node in loops if not plan.keys().isdisjoint(node.blocks[0].walk())}
+    if not (loops := {node: found for node, found in loops.items() if node not in served}):
+        return program
+    changed = rewrite(program, loops)
+    return changed if whole_plan(changed.body, target)[0] < _GAIN * usual else program
 
 
 class Batches:

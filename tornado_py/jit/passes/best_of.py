@@ -21,7 +21,7 @@ from tornado_py.jit.ir import (
     Value,
     constant,
 )
-from tornado_py.jit.passes.batches import Batches, can_be_batched, cheaper
+from tornado_py.jit.passes.batches import Batches, batch_if_cheaper, ordered_loops
 from tornado_py.jit.passes.costs import likely_trips
 from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.reductions import seed
@@ -33,17 +33,15 @@ _Pair = tuple[Value, Value]  # a best value so far, and something that is record
 
 
 def search_in_batches(program: Program, target: Target) -> Program:
-    loops = (Loop(node) for node in program.body.walk() if node.op == "loop")
+    loops = ordered_loops(program.body)
     searches = {loop.node: found for loop in loops if (found := _search(loop))}
-    if not searches:
-        return program
-    return cheaper(find_parallel_loops(_Batcher(program, searches).run()), program, target)
+    return batch_if_cheaper(
+        program, target, searches, lambda *args: find_parallel_loops(_Batcher(*args).run())
+    )
 
 
 def _search(loop: Loop) -> _Search | None:
-    if len(loop.carried) < 2 or not can_be_batched(loop):
-        return None
-    if any(node.op in WRITE_OPS for node in loop.body.walk()):
+    if len(loop.carried) < 2 or any(node.op in WRITE_OPS for node in loop.body.walk()):
         return None
     searches = (_Search(loop, key) for key in range(len(loop.carried)))
     return next((search for search in searches if search.holds()), None)

@@ -26,7 +26,7 @@ from tornado_py.jit.ir import (
     undefined,
 )
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.passes.batches import Batches, can_be_batched, cheaper
+from tornado_py.jit.passes.batches import Batches, batch_if_cheaper, ordered_loops
 from tornado_py.jit.passes.costs import LONG_LOOP, likely_trips, node_cost
 from tornado_py.jit.passes.dependence import Dependences, Verdict
 from tornado_py.jit.passes.rewrite import Rewriter
@@ -39,10 +39,9 @@ _LEAST_SAVED = 12  # cost, which must pay for writing them
 
 
 def run_ahead(program: Program, target: Target) -> Program:
-    loops = (Loop(node) for node in program.body.walk() if node.op == "loop")
-    parts = {loop.node: _Parts(loop, program) for loop in loops if can_be_batched(loop)}
+    parts = {loop.node: _Parts(loop, program) for loop in ordered_loops(program.body)}
     parts = {node: found for node, found in parts.items() if found.is_promising}
-    return cheaper(_Splitter(program, parts).run(), program, target) if parts else program
+    return batch_if_cheaper(program, target, parts, lambda *args: _Splitter(*args).run())
 
 
 def _written_by(block: Block) -> set[Value]:

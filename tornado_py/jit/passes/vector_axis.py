@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.codegen.widths import storage_type
@@ -38,7 +39,13 @@ _MOST_PRIVATE_BYTES = 2**13  # per lane
 
 
 def plan_vectors(program: Program, target: Target) -> Program:
-    return _Planner(program, cheapest_plan(program.body, target)[1]).run()
+    return _Planner(program, whole_plan(program.body, target)[1]).run()
+
+
+@lru_cache(maxsize=2)
+def whole_plan(body: Block, target: Target) -> tuple[float, dict[Node, LoopInfo]]:
+    """Remembered, since passes that weigh a changed program against its original ask first."""
+    return cheapest_plan(body, target)
 
 
 class _Planner(Rewriter):
@@ -62,7 +69,7 @@ def cheapest_plan(block: Block, target: Target) -> tuple[float, dict[Node, LoopI
             cost *= likely_trips(loop)
             option = _Estimate(loop, target) if loop.is_parallel else None
             if option and option.cost < cost:
-                cost, plan = option.cost, {node: option.info}
+                cost, plan = option.cost, {node: replace(option.info, gain=cost / option.cost)}
         total += _cost(node) + cost
         chosen |= plan
     return total, chosen
