@@ -8,6 +8,7 @@ import tornado_py as tp
 UNARY = (
     *(np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sinh, np.cosh, np.tanh),
     *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan),
+    *(np.arcsinh, np.arccosh, np.arctanh, np.cbrt),
 )
 BINARY = np.arctan2, np.hypot, np.power
 
@@ -80,3 +81,11 @@ def test_powers_and_logarithms_that_can_be_exact_are():
         out = np.zeros(count)
         each(function, np.array([base**k for k in range(count)]), out)
         assert out.tolist() == list(range(count))
+    for dtype, count in ("f4", 256), ("f8", 100_000):
+        roots = np.arange(-count, count, dtype=dtype)
+        out = np.zeros_like(roots)
+        each(np.cbrt, roots**3, out)
+        assert (out == roots).all()
+    powers, out = (10.0 ** np.arange(-37, 39)).astype("f4"), np.zeros(76, "f4")
+    each(np.log10, powers, out)
+    assert out.tolist() == list(range(-37, 39))

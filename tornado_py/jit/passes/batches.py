@@ -14,7 +14,7 @@ from tornado_py.jit.program import Program
 
 _FEWEST = 32  # trips
 _GAIN = 0.85  # of the cost as it was
-_AMPLE = 3  # gain from the lanes of an outer loop, which batches would not beat
+_AMPLE = 2  # gain from the lanes of an outer loop, which batches would not beat
 _T = TypeVar("_T")
 
 

@@ -17,9 +17,13 @@ from tornado_py.jit.types import F32
 
 _FORMS: dict[str, Callable[..., Real]] = {
     "acos": angles.acos,
+    "acosh": exponentials.acosh,
     "asin": angles.asin,
+    "asinh": exponentials.asinh,
     "atan": angles.atan,
     "atan2": angles.atan2,
+    "atanh": exponentials.atanh,
+    "cbrt": exponentials.cbrt,
     "cos": angles.cos,
     "cosh": exponentials.cosh,
     "erf": error_function.erf,
@@ -37,8 +41,8 @@ _FORMS: dict[str, Callable[..., Real]] = {
     "tan": angles.tan,
     "tanh": exponentials.tanh,
 }
-_WITH_EXACT_PRODUCTS = frozenset({"acos", "asin", "cos", "sin", "tan"})
-_WITH_EXACT_PRODUCTS_IN_FLOAT64 = _WITH_EXACT_PRODUCTS | {"log10", "pow"}
+_WITH_EXACT_PRODUCTS = frozenset({"acos", "asin", "cbrt", "cos", "log10", "sin", "tan"})
+_WITH_EXACT_PRODUCTS_IN_FLOAT64 = _WITH_EXACT_PRODUCTS | {"pow"}
 
 
 def has_vector_form(node: Node, target: Target) -> bool:

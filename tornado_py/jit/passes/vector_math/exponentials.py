@@ -12,6 +12,7 @@ from tornado_py.jit.types import F32, F64, I64
 
 _LN2 = Fraction("0.693147180559945309417232121458176568075500134360255")
 _LN10 = Fraction("2.302585092994045684017991454684364207601101488628773")
+_SAFE_TO_SQUARE = 2.0**60
 _LARGEST_POWER = 16  # up to which a float64 power that can be exact is
 
 
@@ -135,6 +136,35 @@ def log1p(x: Real) -> Real:
     return or_library(result, x.within(-1.0, math.inf), "log1p", x)
 
 
+def asinh(x: Real) -> Real:
+    size, square = x.op("abs"), x * x
+    result = log1p(size + square / ((square + 1.0).op("sqrt") + 1.0)).op("copysign", x)
+    return or_library(result, size.test("lt", _SAFE_TO_SQUARE), "asinh", x)
+
+
+def acosh(x: Real) -> Real:
+    excess = x - 1.0
+    result = log1p(excess + excess.op("fma", excess, excess * 2.0).op("sqrt"))
+    return or_library(result, x.within(1.0, _SAFE_TO_SQUARE), "acosh", x)
+
+
+def atanh(x: Real) -> Real:
+    size = x.op("abs")
+    return (log1p(size * 2.0 / (x.like(1.0) - size)) * 0.5).op("copysign", x)
+
+
+def cbrt(x: Real) -> Real:
+    """One step of Newton's method on an exact residual, so that the roots of cubes are exact."""
+    size = x.op("abs")
+    root = exp(log(size) * (1 / 3))
+    square = root * root
+    rest = root.op("exact_fma", root, -square).op("fma", root, square.op("exact_fma", root, -size))
+    is_zero = x.test("eq", 0.0)
+    result = (root - rest / (square * 3.0)).op("copysign", x).unless(is_zero, x)
+    usual = size.within(1 / _SAFE_TO_SQUARE, _SAFE_TO_SQUARE)
+    return or_library(result, x.b.op("or", usual, is_zero), "cbrt", x)
+
+
 def _long_logarithm(x: Real) -> tuple[Real, Real]:
     """Of a normal float64, as a sum of two with about 60 good bits."""
     e, f = _take_apart(x)
@@ -157,7 +187,10 @@ def _is_normal(x: Real) -> Value:
 def log10(x: Real) -> Real:
     """Exact at powers of ten."""
     if x.single:
-        return (log(x.to(F64)) * float(1 / _LN10)).to(F32)
+        (high, low), scale = pieces(_LN2 / _LN10, x, 2), float(1 / _LN10)
+        return _logarithm(
+            x, lambda e, f, c: e.op("exact_fma", high, (f - c).op("fma", scale, e * low))
+        )
     head, tail = _long_logarithm(x)
     high, low = pieces(1 / _LN10, x, 2)
     result = head.op("exact_fma", high, head.op("fma", low, tail * high))
