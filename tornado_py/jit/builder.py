@@ -25,6 +25,7 @@ from tornado_py.jit.ir import (
     LoopInfo,
     Node,
     Site,
+    Storage,
     Value,
     constant,
     undefined,
@@ -225,8 +226,8 @@ class Builder:
             if not site.is_warning:
                 self.facts.assume(condition, True)
 
-    def alloc(self, element: Type, count: Value, on_stack: bool = False) -> Value:
-        pointer = self.append("alloc", [count], [pointer_to(element)], on_stack).result
+    def alloc(self, element: Type, count: Value, storage: Storage = Storage.HOST) -> Value:
+        pointer = self.append("alloc", [count], [pointer_to(element)], storage).result
         pointer.range = (0, self.facts.range(count)[1])
         return pointer
 

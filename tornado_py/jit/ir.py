@@ -5,7 +5,7 @@ Besides the pure operations of `ops`, which never trap and can run anywhere, a n
 load    (pointer, *indices, *strides, *sizes) -> element
 store   (pointer, *indices, *strides, *sizes, value)
 update  the same as store, but combines the value with the element
-alloc   (count) -> pointer; on the stack if `attr` is true
+alloc   (count) -> pointer; `attr` is its `Storage`
 check   (condition, *numbers) raises or warns as `attr`, a `Site`, says if the condition is false
 if      (condition) -> what the block that ran yields
 loop    (start, stop, independent, *initial) -> (*final, *exits); see `Loop`
@@ -19,6 +19,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
 from tornado_py.core.errors import Location
@@ -158,6 +159,12 @@ LOCAL_ELEMENTS = 1024
 """The size up to which an array of fixed shape can be private to a parallel iteration."""
 MEMORY_OPS = frozenset({"load", "store", "update"})
 WRITE_OPS = frozenset({"store", "update"})
+
+
+class Storage(Enum):
+    HOST = auto()  # a NumPy array, which can be returned
+    STACK = auto()
+    HEAP = auto()  # the thread's own, until the node runs again or its function ends
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from tornado_py.jit.passes.branches import simplify_branches
 from tornado_py.jit.passes.dead_code import remove_dead_code
 from tornado_py.jit.passes.expand import expand_operations
 from tornado_py.jit.passes.expected_trips import expect_trips
+from tornado_py.jit.passes.forwarding import forward_stores
 from tornado_py.jit.passes.hoist_checks import hoist_kernel_checks, hoist_scalar_checks
 from tornado_py.jit.passes.hoist_loads import hoist_loads, hoist_offsets
 from tornado_py.jit.passes.offload import offload
@@ -26,6 +27,7 @@ from tornado_py.jit.passes.parallelise import find_parallel_loops
 from tornado_py.jit.passes.precision import demote_python_floats
 from tornado_py.jit.passes.register_tiles import tile_grids, tile_registers
 from tornado_py.jit.passes.run_ahead import run_ahead
+from tornado_py.jit.passes.scratch import allocate_in_threads
 from tornado_py.jit.passes.short_loops import specialise_short_loops
 from tornado_py.jit.passes.threads import use_threads
 from tornado_py.jit.passes.unflatten import unflatten_loops
@@ -74,8 +76,8 @@ def analyse(function: FunctionType, args: tuple[Any, ...], options: Options) -> 
 
 
 def for_cpu(program: Program, target: Target) -> Program:
-    program = specialise_short_loops(unflatten_loops(program))
-    program = pack_rows(expect_trips(program), target)
+    program = specialise_short_loops(unflatten_loops(allocate_in_threads(program)))
+    program = pack_rows(forward_stores(expect_trips(program)), target)
     program = run_ahead(search_in_batches(program, target), target)
     program = plan_vectors(program, target)
     program = tile_registers(program, target)

@@ -11,7 +11,7 @@ from tornado_py.jit.ir import FALSE, TRUE, Value, constant
 from tornado_py.jit.ops import OPS, TWIN_LIMIT
 from tornado_py.jit.polynomial import polynomial
 from tornado_py.jit.real_ranges import real_range
-from tornado_py.jit.types import BOOL, I64, Type
+from tornado_py.jit.types import BOOL, I64, Type, magnitude
 
 if TYPE_CHECKING:
     from tornado_py.jit.builder import Builder
@@ -119,6 +119,10 @@ def _real(b: Builder, op: str, x: Value, y: Value) -> Value | None:
     return None
 
 
+def _is_slight(term: Value) -> bool:
+    return term.const is None and magnitude(term.range) < 2**26
+
+
 def _integer(b: Builder, op: str, x: Value, y: Value) -> Value | None:
     type, known = x.type, b.facts
     if y.const == 0 and op in ("add", "sub", "or", "xor", "shl", "shr"):
@@ -133,6 +137,9 @@ def _integer(b: Builder, op: str, x: Value, y: Value) -> Value | None:
             return constant(difference, type)
     elif op == "add" and y.const is not None and x.op == "add" and x.args[1].const is not None:
         return b.op("add", x.args[0], b.op("add", x.args[1], y))
+    elif op == "add" and x.op == "add" and _is_slight(y) and _is_slight(x.args[1]):
+        if magnitude(x.args[0].range) > 2**31 and x.args[0].block:
+            return b.op("add", x.args[0], b.op("add", x.args[1], y))  # in narrower lanes
     elif op == "shl" and y.const is not None and 0 < y.const < type.bits - 1:
         return b.op("mul", x, constant(1 << y.const, type))
     elif op in ("lt", "le"):

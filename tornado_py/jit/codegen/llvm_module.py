@@ -9,7 +9,7 @@ from tornado_py.jit.codegen.llvm_scalar import ScalarPrinter
 from tornado_py.jit.codegen.llvm_text import ALIGNED_LOOP, Function
 from tornado_py.jit.codegen.llvm_vector import VectorPrinter
 from tornado_py.jit.codegen.target import Target
-from tornado_py.jit.ir import Loop, Node, Site, Value, kernel_inputs
+from tornado_py.jit.ir import Loop, Node, Site, Storage, Value, kernel_inputs
 from tornado_py.jit.passes.neighbours import unwrapped
 from tornado_py.jit.program import Program
 
@@ -127,7 +127,7 @@ class TaskModule(ModuleText):
             self._launch(printer, node)
         elif node.op == "offload":
             self._request(printer, node, node.args + kernel_inputs(node))
-        elif node.op == "alloc" and not node.attr:
+        elif node.op == "alloc" and node.attr is Storage.HOST:
             carried = [v for loop in printer.open_loops for v in loop.carried if v.type.kind == "p"]
             self._request(printer, node, node.args + carried)
         else:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tornado_py.jit.codegen import frame
 from tornado_py.jit.codegen.llvm_text import Function, literal, memory_type, scalar_type, suffix
-from tornado_py.jit.ir import FALSE, Address, Block, Loop, Node, Site, Value
+from tornado_py.jit.ir import FALSE, Address, Block, Loop, Node, Site, Storage, Value
 from tornado_py.jit.ops import DIVISIONS, OPS, lowering
 from tornado_py.jit.passes.costs import block_cost, likely_most_trips
 from tornado_py.jit.types import BOOL, I64, Type
@@ -59,6 +59,7 @@ class ScalarPrinter:
         self._special = special
         self._polls = polls
         self.open_loops: list[Loop] = []
+        self._heap: list[str] = []  # the slots of pointers to free
         self.abort, self._failure = f.label(), f.label()
         self._report = [f.slot("i64") for _ in range(3)]
         self._fuel = f.slot("i64")
@@ -69,14 +70,33 @@ class ScalarPrinter:
         f = self.f
         if self._polls:
             f.store("i64", f.load("i64", self._fuel), self.thread_word(frame.FUEL))
-        f.do(f"ret i64 {status}")
+        self._return(status)
         f.begin(self._failure)
         if self._polls:
             report = ", ".join(f"i64 {f.load('i64', slot)}" for slot in self._report)
             f.let(f"call i64 @tornado_fail(ptr %thread, {report})")
         f.jump(self.abort)
         f.begin(self.abort)
-        f.do("ret i64 1")
+        self._return("1")
+
+    def _return(self, status: str) -> None:
+        for slot in self._heap:
+            self.f.do(f"call void @free(ptr {self.f.load('ptr', slot)})")
+        self.f.do(f"ret i64 {status}")
+
+    def _allocate(self, node: Node) -> str:
+        """Uses the node's last memory again, if that is large enough."""
+        f, element = self.f, node.result.type.element
+        assert element
+        memory, room = f.slot("ptr", cleared=True), f.slot("i64", cleared=True)
+        self._heap.append(memory)
+        count = self.compute("max", I64, [self[node.args[0]], "1"])
+        with f.when(f.let(f"icmp sgt i64 {count}, {f.load('i64', room)}"), rare=True):
+            f.do(f"call void @free(ptr {f.load('ptr', memory)})")
+            size = f.let(f"mul i64 {count}, {element.dtype.itemsize}")
+            f.store("ptr", f.let(f"call ptr @malloc(i64 {size})"), memory)
+            f.store("i64", count, room)
+        return f.load("ptr", memory)
 
     def thread_word(self, index: int) -> str:
         return self.f.offset("i64", "%thread", index)
@@ -138,6 +158,8 @@ class ScalarPrinter:
                 address.element, self.pointer(address), self.load_notes(address.pointer)
             )
             f.names[node.result] = self.settled(address, scalar_type(address.element), value)
+        elif node.attr is Storage.HEAP:
+            f.names[node.result] = self._allocate(node)
         elif node.op == "alloc":
             assert node.result.type.element
             f.names[node.result] = f.slot(

@@ -62,11 +62,10 @@ class Stores(Places):
     def store_pixels(self, nodes: list[Node]) -> None:
         """Interleaves the values of one store for each channel."""
         f, simd, count = self.f, self.simd, len(nodes)
-        nodes = sorted(nodes, key=lambda node: Address.of(node).indices[-1].const)
         address = Address.of(nodes[0])
         element, total = address.element, count * self.width
         rows = [self.to_raw(simd.get(node.args[-1]), element) for node in nodes]
-        pointer, text = self.first_pixel(address), self.raw_type(element, total)
+        pointer, text = self.scalar.pointer(address), self.raw_type(element, total)
         for partial in self._either_partial_or_full():
             pixels = self._interleave(element, rows)  # LLVM knows this best right before a store
             if not partial:

@@ -141,8 +141,7 @@ class VectorPrinter:
         simd, lanes = self._simd, self._lanes
         gathers = gather_groups(block, lanes, self._scalar.is_constant)
         pixels, scatters = (
-            {group[-1]: group for group in find(block, lanes, self._aliasing.may_alias)}
-            for find in (pixel_stores, scatter_groups)
+            find(block, lanes, self._aliasing.may_alias) for find in (pixel_stores, scatter_groups)
         )
         groups = (*gathers.values(), *pixels.values(), *scatters.values())
         together = {node for group in groups for node in group}

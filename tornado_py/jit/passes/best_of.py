@@ -18,6 +18,7 @@ from tornado_py.jit.ir import (
     Loop,
     LoopInfo,
     Node,
+    Storage,
     Value,
     constant,
 )
@@ -167,7 +168,7 @@ class _Batcher(Rewriter):
         size = b.add(b.op("floordiv", b.op("sub", stop, start), room), 1)
         batches = Batches(b, start, stop, b.op("max", size, constant(least)))
         count, before = b.op("min", batches.count, room), initial[search.key]
-        bests = b.alloc(before.type, room, on_stack=True)
+        bests = b.alloc(before.type, room, Storage.STACK)
         self._is_within = True
 
         def run(number: Value, values: list[Value], info: LoopInfo) -> list[Value]:

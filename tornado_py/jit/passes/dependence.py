@@ -11,7 +11,7 @@ import itertools
 import math
 from dataclasses import dataclass, field
 
-from tornado_py.jit.ir import MEMORY_OPS, Address, Loop, Node, Value
+from tornado_py.jit.ir import MEMORY_OPS, Address, Loop, Node, Storage, Value
 from tornado_py.jit.passes.affine import eliminate, interval_limit, loop_of_counter
 from tornado_py.jit.polynomial import Polynomial, index_polynomial
 from tornado_py.jit.program import Program
@@ -64,7 +64,7 @@ class Dependences:
         body, verdict = self._loop.body, Verdict()
         groups: dict[Value, dict[object, list[Node]]] = {}
         for node in body.walk():
-            if node.op == "alloc" and node.result not in self._stack_arrays:
+            if node.attr is Storage.HOST and node.result not in self._stack_arrays:
                 return Verdict(
                     f"line {node.where.line} makes an array that is not small and fixed in size"
                 )

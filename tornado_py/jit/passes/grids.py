@@ -17,6 +17,7 @@ from tornado_py.jit.ir import (
     Block,
     Loop,
     Node,
+    Storage,
     Value,
     loops_in,
 )
@@ -38,7 +39,7 @@ class Reach(enum.IntEnum):
 
 
 def is_private(pointer: Value) -> bool:
-    return bool(pointer.op == "alloc" and pointer.node and pointer.node.attr)
+    return bool(pointer.node and pointer.node.attr is Storage.STACK)
 
 
 def accesses(block: Block) -> list[Node]:

@@ -186,14 +186,18 @@ def gather_groups(
 
 def pixel_stores(
     block: Block, lanes: Lanes, may_alias: Callable[[Value, Value], bool]
-) -> list[list[Node]]:
-    """Stores that between them write every channel of a run of pixels, in program order."""
-    found, open_groups = [], dict[object, list[Node]]()
+) -> dict[Node, list[Node]]:
+    """Stores that between them fill a run of pixels, in the order of memory, by the last to run."""
+    found, open_groups = {}, dict[object, list[Node]]()
     for node in block.nodes:
         key = None
-        if node.op == "store" and (count := channel_count(lanes, node)):
+        if node.op == "store" and (count := _pixel_size(lanes, node)):
             address = Address.of(node)
-            key = address.pointer, address.indices[:-1]
+            key = (
+                address.pointer,
+                address.indices[:-1],
+                polynomial(address.indices[-1]) - _place(node),
+            )
         touched = (
             {n.args[0] for n in Block(nodes=[node]).walk() if n.op in MEMORY_OPS}
             if open_groups
@@ -207,15 +211,26 @@ def pixel_stores(
             group.append(node)
             if len(group) == count:
                 del open_groups[key]
-                if {Address.of(store).indices[-1].const for store in group} == set(range(count)):
-                    found.append(group)
+                places = sorted(map(_place, group))
+                if places == list(range(places[0], places[0] + count)):
+                    found[node] = sorted(group, key=_place)
     return found
+
+
+def _pixel_size(lanes: Lanes, node: Node) -> int:
+    address, step = Address.of(node), lanes.element_step(node) or 0
+    is_plain = 1 < step <= LARGEST_GROUP and not lanes.is_private(address.pointer)
+    return step if is_plain and address.strides[-1].const == 1 else 0
+
+
+def _place(node: Node) -> int:
+    return polynomial(Address.of(node).indices[-1]).offset
 
 
 def scatter_groups(
     block: Block, lanes: Lanes, may_alias: Callable[[Value, Value], bool]
-) -> list[list[Node]]:
-    """Scattered updates with no other use of their arrays in between, in program order."""
+) -> dict[Node, list[Node]]:
+    """Scattered updates with no other use of their arrays in between, in order, by the last."""
     groups: list[list[Node]] = [[]]
     for node in block.nodes:
         if node.op == "update" and not lanes.is_private(node.args[0]):
@@ -226,4 +241,4 @@ def scatter_groups(
         accesses = (n for n in Block(nodes=[node]).walk() if n.op in MEMORY_OPS) if pointers else ()
         if any(may_alias(n.args[0], pointer) for n in accesses for pointer in pointers):
             groups.append([])
-    return [group for group in groups if len(group) > 1]
+    return {group[-1]: group for group in groups if len(group) > 1}

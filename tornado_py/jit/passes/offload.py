@@ -26,6 +26,7 @@ from tornado_py.jit.ir import (
     Loop,
     Node,
     Offload,
+    Storage,
     Value,
     constant,
     undefined,
@@ -60,7 +61,7 @@ def _is_kernel(loop: Loop, depth: int) -> bool:
 
 def _needs_host(node: Node, depth: int) -> bool:
     if node.op == "alloc":
-        return not node.attr
+        return node.attr is Storage.HOST
     if node.op == "loop" and _is_kernel(Loop(node), depth):
         return True
     inner = depth + (node.op == "loop")
@@ -148,7 +149,7 @@ class _Offloader(Rewriter):
 
     def node(self, node: Node, args: list[Value]) -> list[Value]:
         if node.op == "alloc" and not self._on_device:
-            node = replace(node, attr=False)
+            node = replace(node, attr=Storage.HOST)
         elif node.op == "update" and not self._shares_elements:
             node = replace(node, attr=replace(node.attr, atomic=False))
         return super().node(node, args)

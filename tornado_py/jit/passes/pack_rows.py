@@ -20,6 +20,7 @@ from tornado_py.jit.ir import (
     Loop,
     LoopInfo,
     Node,
+    Storage,
     Value,
     constant,
     loops_in,
@@ -135,7 +136,7 @@ class _Packer(Rewriter):
 
     def _pack(self, row: _Row) -> None:
         b, along = self.b, row.along
-        self._copies[row.load] = b.alloc(row.load.result.type, self._room, on_stack=True), along
+        self._copies[row.load] = b.alloc(row.load.result.type, self._room, Storage.STACK), along
         with b.counting(self[along.stop], LoopInfo("internal"), self[along.start]) as counter:
             self.copies[along.counter] = counter
             for step in row.steps:

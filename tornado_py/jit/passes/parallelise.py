@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tornado_py.jit.ir import FALSE, LOCAL_ELEMENTS, ZERO, Address, Loop, Node, Value
+from tornado_py.jit.ir import FALSE, LOCAL_ELEMENTS, ZERO, Address, Loop, Node, Storage, Value
 from tornado_py.jit.passes.dead_code import escaping_pointers
 from tornado_py.jit.passes.dependence import Dependences
 from tornado_py.jit.passes.reductions import find_reductions
@@ -28,8 +28,8 @@ class _Paralleliser(Rewriter):
         self._scatters: set[Node] = set()
 
     def node(self, node: Node, args: list[Value]) -> list[Value]:
-        if node.op == "alloc":
-            node = replace(node, attr=node.result in self._stack_arrays)
+        if node.op == "alloc" and node.result in self._stack_arrays:
+            node = replace(node, attr=Storage.STACK)
         elif node in self._scatters:
             self.b.store(Address.of(node, args), args[-1], replace(node.attr, atomic=True))
             return []

@@ -12,6 +12,7 @@ from tornado_py.jit.ir import (
     Loop,
     LoopInfo,
     Node,
+    Storage,
     Value,
     constant,
 )
@@ -46,7 +47,7 @@ class PrivateCopy:
 
     def __init__(self, b: Builder, array: Address, op: str, is_used: Value) -> None:
         self._b, self._array, self._op, self._is_used = b, array, op, is_used
-        own = b.alloc(array.element, constant(MOST_ELEMENTS), on_stack=True)
+        own = b.alloc(array.element, constant(MOST_ELEMENTS), Storage.STACK)
         packed = (element_count(b, array.sizes[axis + 1 :]) for axis in range(len(array.sizes)))
         self._copy = Address(own, (), tuple(packed), array.sizes)
         self.pointer = b.select(is_used, own, array.pointer)

@@ -21,6 +21,7 @@ from tornado_py.jit.ir import (
     Loop,
     LoopInfo,
     Node,
+    Storage,
     Value,
     constant,
     undefined,
@@ -144,7 +145,9 @@ class _Splitter(Rewriter):
         with b.inside(scope):
             number, *carried = scope.block.params
             self._first, end = batches.limits(number)
-            self._lists = {v: b.alloc(_kept_type(v), _BATCH, True) for v in self._parts.kept}
+            self._lists = {
+                v: b.alloc(_kept_type(v), _BATCH, Storage.STACK) for v in self._parts.kept
+            }
             self._fill_lists(loop, end)
             b.yields([FALSE, *self.copy_loop(loop, [self._first, end, FALSE, *carried], loop.info)])
         self._parts = None

@@ -18,6 +18,7 @@ from tornado_py.jit.ir import (
     Loop,
     LoopInfo,
     Node,
+    Storage,
     Value,
     constant,
     loops_in,
@@ -144,7 +145,7 @@ class _Threader(Rewriter):
         grains = b.op("max", b.op("floordiv", trips, constant(grain)), ONE)
         count = b.op("min", self._block_count(loop, trips, least_work, may_share), grains)
         each, spare = (b.op(op, grains, count) for op in ("floordiv", "mod"))
-        partials = [b.alloc(value.type, constant(MOST_BLOCKS), on_stack=True) for value in initial]
+        partials = [b.alloc(value.type, constant(MOST_BLOCKS), Storage.STACK) for value in initial]
 
         def slot(pointer: Value, index: Value) -> Address:
             return Address(pointer, (index,), (ONE,), (constant(MOST_BLOCKS),))

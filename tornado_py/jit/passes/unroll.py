@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from tornado_py.jit.ir import FALSE, Block, Loop, Value, constant
+from tornado_py.jit.ir import FALSE, WRITE_OPS, Address, Block, Loop, Value, constant, loops_in
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.costs import fixed_trips, node_cost
+from tornado_py.jit.passes.neighbours import unwrapped
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.program import Program
 
 _MOST_TRIPS = 16
+_REGISTER_LANES = 8
 _BUDGET = 400
 _BUDGET_FOR_SMALL_ARRAYS = 2500  # these move into registers, which gains far more
 
@@ -55,11 +57,28 @@ def _indexes_small_array(loop: Loop) -> bool:
     )
 
 
+def _fills_registers(loop: Loop, trips: int) -> bool:
+    """Whether it writes a row that SIMD lanes could take, as `sums[label, k] += x[i, k]` does."""
+    if loop.carried or trips % _REGISTER_LANES or any(loops_in(loop.body)):
+        return False
+    rows = [Address.of(node) for node in loop.body.nodes if node.op in WRITE_OPS]
+    return bool(rows) and all(
+        row.pointer.op != "alloc"
+        and any(index.const is None for index in row.indices[:-1])
+        and unwrapped(row.indices[-1]) is loop.counter
+        and row.strides[-1].const == 1
+        and row.element.bits >= 32
+        for row in rows
+    )
+
+
 class _Unroller(Rewriter):
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
         start, stop, _, *values = args
         trips = fixed_trips(self.b.sharpen(start), self.b.sharpen(stop))
         if trips is None or trips > _MOST_TRIPS or loop.leave is not FALSE:
+            return super().loop(loop, args)
+        if _fills_registers(loop, trips):
             return super().loop(loop, args)
         budget = _BUDGET_FOR_SMALL_ARRAYS if _indexes_small_array(loop) else _BUDGET
         if trips > 1 and trips * _remaining_cost(loop.body, {loop.counter}) > budget:

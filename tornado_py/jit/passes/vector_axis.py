@@ -9,7 +9,17 @@ from functools import lru_cache
 
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.codegen.widths import storage_type
-from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, LoopInfo, Node, Value, loops_in
+from tornado_py.jit.ir import (
+    MEMORY_OPS,
+    Address,
+    Block,
+    Loop,
+    LoopInfo,
+    Node,
+    Storage,
+    Value,
+    loops_in,
+)
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.costs import likely_most_trips, likely_trips, loops_around, node_cost
 from tornado_py.jit.passes.interior import Interior
@@ -154,6 +164,8 @@ class _Estimate:
         return any(self._lanes.step(node.result) is None for node in functions)
 
     def _is_possible(self, nodes: list[Node]) -> bool:
+        if any(node.attr is Storage.HEAP for node in nodes):
+            return False
         private = sum(n.args[0].range[1] * 8 for n in nodes if n.op == "alloc")
         pointers = [v for n in nodes if n.op != "alloc" for v in n.results if v.type.kind == "p"]
         return private <= _MOST_PRIVATE_BYTES and all(self._lanes.step(p) == 0 for p in pointers)
