@@ -38,7 +38,9 @@ from tornado_py.jit.passes.vector_math import has_vector_form
 from tornado_py.jit.program import Program
 from tornado_py.jit.types import BOOL
 
-_LOOKUP, _GATHER, _SCATTER = 1.5, 4.0, 7.0  # per lane
+_LOOKUP, _FIELD, _GATHER, _SCATTER = 1.5, 2.5, 4.0, 7.0  # per lane
+_RECORD_BITS = 4096
+_CACHE_WAYS = 8
 _DIVERGENCE = 1.9
 _LOOP_OVERHEAD, _REDUCTION_OVERHEAD = 30, 10
 _LIGHT_BODY = 24  # varying operations
@@ -103,6 +105,10 @@ def _is_wasteful(trips: int, lanes: int) -> bool:
     return trips < lanes or 3 * (-trips % lanes) > trips + -trips % lanes
 
 
+def _innermost(loop: Loop) -> list[Loop]:
+    return [found for inner in loops_in(loop.body) for found in _innermost(inner)] or [loop]
+
+
 def _is_mostly_sums(values: list[Value]) -> bool:
     """As an unrolled window is, in which each addition waits for the one before."""
     terms: dict[Value, int] = {}
@@ -133,7 +139,7 @@ class _Estimate:
         self.cost = math.inf
         if trips >= self._count and self._is_possible(nodes):
             overhead = _LOOP_OVERHEAD + _REDUCTION_OVERHEAD * len(loop.carried)
-            self.cost = overhead + trips * self._block(loop.body)
+            self.cost = overhead + (trips + -trips % self._count) * self._block(loop.body)
 
     def _width(self, loop: Loop, values: list[Value], nodes: list[Node]) -> tuple[int, int]:
         widths = Counter(max(_bits(v), 16) for v in values if v.type is not BOOL)
@@ -141,6 +147,7 @@ class _Estimate:
         chains = loop.carried or any(node.op == "loop" and node.results for node in nodes)
         diverges = any(node.op == "loop" and self._lanes.diverges(Loop(node)) for node in nodes)
         is_chain = bits > 16 and not diverges and _is_mostly_sums(values)
+        waits = all(map(self._has_functions, _innermost(loop)))
         registers = 2
         if len(loop.carried) >= _MANY_CARRIED:
             registers = 1
@@ -148,18 +155,24 @@ class _Estimate:
             # Short dependent chains need more work in flight, but deep loops tend to be short.
             is_deep = loop.info.kind == "range" and loops_around(loop.node) >= 2
             registers = 2 if is_deep or len(loop.carried) > _FEW_CARRIED else 4
-        elif is_chain or (self._target.vector_bits <= 256 and self._waits_for_functions(loop)):
+        elif is_chain or (self._target.vector_bits <= 256 and waits):
             registers = 4
         count = min(registers * self._target.vector_bits // bits, 64)
+        busiest = (node for inner in _innermost(loop) for node in inner.body.walk())
+        if any(node.op == "store" and self._is_in_a_column(node) for node in busiest):
+            # Rows whose length is a power of two compete for one set of the cache.
+            count = min(count, max(_CACHE_WAYS, self._target.vector_bits // bits))
         trips = loop.info.expected_trips or likely_most_trips(loop)
         while count * bits > self._target.vector_bits and _is_wasteful(trips, count):
             count //= 2
         return count, bits
 
-    def _waits_for_functions(self, loop: Loop) -> bool:
-        """Whether its innermost loops have elementary functions, which are long chains."""
-        if inner := list(loops_in(loop.body)):
-            return all(map(self._waits_for_functions, inner))
+    def _is_in_a_column(self, access: Node) -> bool:
+        step, bits = self._lanes.element_step(access), Address.of(access).element.bits
+        return is_regular(self._lanes, access) and (not step or abs(step) * bits > _RECORD_BITS)
+
+    def _has_functions(self, loop: Loop) -> bool:
+        """Elementary ones, which are long chains."""
         functions = (node for node in loop.body.walk() if node.op in OPS and OPS[node.op].libm)
         return any(self._lanes.step(node.result) is None for node in functions)
 
@@ -199,7 +212,9 @@ class _Estimate:
                 return share * LARGEST_GROUP
             if is_table_lookup(lanes, node, self._count, self._target):
                 return _LOOKUP
-            return _GATHER if node.op == "load" or is_regular(lanes, node) else _SCATTER
+            if not is_regular(lanes, node):
+                return _GATHER if node.op == "load" else _SCATTER
+            return _GATHER if self._is_in_a_column(node) else _FIELD
         if not moving or (node.results and lanes.step(node.result) is not None):
             return cost / self._count
         if node.op in OPS and OPS[node.op].libm and not has_vector_form(node, self._target):
