@@ -222,7 +222,7 @@ class Simd:
             return Vector(text, result.type)
         if OPS[node.op].libm:
             return Vector(self._lane_by_lane(node.op, type, operands), type)
-        if node.op in DIVISIONS and node.args[1].const in (None, 0, -1):
+        if node.op in DIVISIONS and (node.args[1].const in (None, 0, -1) or type is I64):
             return Vector(self._divide(node.op, type, *operands), type)
         return Vector(
             self.compute(node.op, type, operands), BOOL if OPS[node.op].compares else type
@@ -264,9 +264,26 @@ class Simd:
     def _divide(self, op: str, type: Type, x: str, y: str) -> str:
         f, width = self.f, self.width
         y = f.safe_divisor(y, type, self.type(type), self.conditions, self.constant(1, type))
-        if not I32.holds(type.range):
-            return self.compute(op, type, [x, y])
-        # There is no SIMD integer division, but a float64 one is exact for 32-bit operands.
+        if type is not I64:
+            divide = self._divide_as_floats if I32.holds(type.range) else self.compute
+            return divide(op, type, [x, y])
+        halves = [f.convert(operand, I64, I32, width) for operand in (x, y)]
+        losses = [
+            self.compute("ne", I64, [whole, f.convert(half, I32, I64, width)])
+            for whole, half in zip((x, y), halves, strict=True)
+        ]
+        result = f.slot(self.type(I64))
+        for is_large in f.either(self.any(self.active(self.compute("or", BOOL, losses)))):
+            if is_large:
+                value = self.compute(op, I64, [x, y])
+            else:
+                value = f.convert(self._divide_as_floats(op, I32, halves), I32, I64, width)
+            f.store(self.type(I64), value, result)
+        return f.load(self.type(I64), result)
+
+    def _divide_as_floats(self, op: str, type: Type, operands: list[str]) -> str:
+        """There is no SIMD integer division, but a float64 one is exact for 32-bit operands."""
+        f, width, (x, y) = self.f, self.width, operands
         real = (f.convert(operand, type, F64, width) for operand in (x, y))
         ratio = f.let("fdiv {} {}, {}".format(self.type(F64), *real))
         whole = f.convert(f.convert(ratio, F64, I32, width), I32, type, width)

@@ -15,6 +15,7 @@ from tornado_py.jit.ir import (
     Node,
     Value,
     constant,
+    undefined,
 )
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.lanes import Lanes, Step
@@ -48,6 +49,8 @@ class _Expander(Rewriter):
         b = self.b
         if node.op in MEMORY_OPS and self._target and len(Address.of(node).indices) > 1:
             return self._access(node, args)
+        if node.op == "mod" and args[0].twin and self._lanes:
+            return [_usually_small_modulus(b, args[0], *args[0].twin, args[1])]
         if node.op in ("floordiv", "mod"):
             divide = _float_divmod if node.result.type.is_float else _integer_divmod
             return [divide(b, *args)[node.op == "mod"]]
@@ -111,6 +114,16 @@ def _integer_divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:
     adjust = b.op("and", b.op("ne", rest, zero), opposite)
     whole = b.select(by_minus_one, b.op("neg", x), b.op("sub", whole, b.cast(adjust, type)))
     return b.select(by_zero, zero, whole), b.select(adjust, b.add(rest, y), rest)
+
+
+def _usually_small_modulus(b: Builder, x: Value, twin: Value, limit: int, y: Value) -> Value:
+    """For `int(angle) % bins`, since lanes cannot divide in 64 bits."""
+    is_large = b.op("le", constant(limit), b.op("abs", twin))
+    large, small = b.branch(is_large, True), b.branch(is_large, False)
+    with b.inside(large):
+        b.yields([_integer_divmod(b, x, y)[1]])
+    small.block.yields = [undefined(x.type)]
+    return b.select(is_large, b.join(is_large, large, small)[0], _integer_divmod(b, twin, y)[1])
 
 
 def _float_divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:
