@@ -227,7 +227,64 @@ def halves_case(random):
     return Case("\n".join(lines) + "\n", (a[:], flat[:], out[:], pick([0, 1, -1, 4])))
 
 
-IDIOMS = product_case, border_case, hash_case, flat_case, ordered_case, search_case, halves_case
+def bytes_case(random):
+    """Work that fits in bytes throughout, and pixels that are interleaved in a flat array."""
+    pick, channels = random.choice, random.choice([1, 1, 2, 3, 4])
+
+    def value(depth):
+        if not depth:
+            return pick(["int(a[i])", "int(a[i + 1])", "int(a[i + 2])", "200", "7", "n & 255"])
+        forms = [
+            "min({}, {})",
+            "max({}, {})",
+            "{} ^ {}",
+            "({} & 127) + ({} >> 1)",
+            "255 - ({} | {})",
+        ]
+        forms += ["({} >= {}) << 7", "{} if {} > n else 130", "{} // ({} | 1)", "{} % 9 + ({} & 3)"]
+        return "(" + pick([*forms, "int(a[{}]) & {}"]).format(*map(value, [depth - 1] * 2)) + ")"
+
+    places = random.sample(range(channels), pick([channels, channels, max(channels - 1, 1)]))
+    lines = [
+        "def kernel(a, out, n):\n top = 0\n for i in tp.prange(len(a) - 2):",
+        f"  if {pick(['True', 'True', f'{value(1)} < {value(0)}'])}:",
+        *(
+            f"   out[{channels} * i + {k} + {pick('1111n')}] = {value(pick([1, 2]))}"
+            for k in places
+        ),
+        f"   {pick(['pass', 'pass', f'top = max(top, {value(1)})'])}",
+        " return top",
+    ]
+    a = np.random.default_rng(0).integers(0, 256, pick([256, 301]), "u1")
+    out = np.zeros(1500, pick(["u1", "u1", "i2", "f4"]))
+    return Case("\n".join(lines) + "\n", (a[:], out[:], pick([1, 1, 131, -1])))
+
+
+def recurrence_case(random):
+    """Rows in which each element follows from the one before, some in arrays of their own."""
+    pick = random.choice
+    own = pick(["out[y]", "out[y]", "out[:, y]", "np.zeros(w + y % 3, out.dtype)", "np.arange(w)"])
+    steps, before = pick([("1, w", "x - 1"), ("w", "x - 1"), ("w - 2, -1, -1", "x + 1")])
+    before = f"row[{pick([before, before, before, 'x', 'n', 'x - 2'])}]"
+    write = [f"row[x] = ({before} + a[y, x]) % 50", f"row[x] += {before} % 7"]
+    write += [f"row[x] = min({before} + 1, row[x] + a[y, x])", f"row[n] = {before} // 2 + x"]
+    others = ["pass", "pass", "row[0] = 3", "if a[y, x] == 4: continue", "if x > n + 20: break"]
+    lines = [
+        "def kernel(a, out, w, n):\n for y in tp.prange(len(a)):",
+        f"  row = {own}\n  for x in range({steps}):",
+        *(f"   {line}" for line in random.sample([pick(write), pick(others)], 2)),
+        "  a[y, 0] = row.sum() % (n + 2**33) + (int(row[-1]) - 9) * 2**31 // (n + 5) % 1000",
+    ]
+    rng = np.random.default_rng(0)
+    a, out = rng.integers(0, 9, (40, 40)), rng.integers(0, 9, (40, 40), pick(["i4", "i8"]))
+    args = a[:], out[:], pick([1, 2, 33, 40, 41]), pick([0, 1, -1])
+    return Case("\n".join(lines) + "\n", args)
+
+
+IDIOMS = (
+    *(product_case, border_case, hash_case, flat_case, ordered_case, search_case, halves_case),
+    *(bytes_case, recurrence_case),
+)
 
 
 def random_idioms():

@@ -178,3 +178,17 @@ def test_a_few_long_rows_get_lanes_along_them():
     assert "gathers" not in row_peaks.explain(rows, np.zeros(3, "i8"))
     for array in rows, rng.random((100, 7), "f4"):
         check(row_peaks, "cpu", array, np.zeros(len(array), "i8"))
+
+
+@pytest.mark.parametrize("largest", [100, 2**31 - 1, 2**31, 2**60])
+def test_lanes_divide_integers_of_any_size(largest):
+    def divide(whole, real, by, out):
+        for i in tp.prange(len(whole)):
+            out[0, i], out[1, i] = divmod(whole[i], by)
+            out[2, i], out[3, i] = int(real[i]) % by, whole[i] % 7
+
+    whole = rng.integers(-100, 100, 70)
+    whole[[5, 40]] = largest, -largest - 1
+    task = tp.task(divide)
+    for by in 36, -7, -1, 2**40:
+        check(task, "cpu", whole, whole * 1.25, by, np.zeros((4, 70), "i8"))

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import psutil
 import pytest
 from oracle import check, check_raises
 
@@ -100,3 +101,41 @@ def test_a_guarded_minimum_is_a_reduction():
     depths[::7] = math.nan
     assert "reduction by min" in nearest.explain(depths)
     check(nearest, "cpu", depths)
+
+
+def warping_costs(query, templates, lengths, costs):
+    for t in tp.prange(len(templates)):
+        table = np.full((len(query) + 1, lengths[t] + 1), np.inf)
+        table[0, 0] = 0.0
+        for i in range(1, len(query) + 1):
+            for j in range(1, lengths[t] + 1):
+                before = min(table[i - 1, j], table[i, j - 1], table[i - 1, j - 1])
+                table[i, j] = before + abs(query[i - 1] - templates[t, j - 1])
+        costs[t] = table[-1, -1]
+
+
+def test_threads_have_scratch_arrays_of_any_size(monkeypatch):
+    monkeypatch.setattr("tornado_py.jit.passes.threads._BLOCK_WORK", 256)
+    task = tp.task(warping_costs)
+    args = rng.random(30), rng.random((20, 50)), rng.integers(0, 51, 20), np.zeros(20)
+    assert "split over threads" in task.explain(*args).splitlines()[2]
+    check(task, "cpu", *args)
+    args[2][7] = 2**50
+    check_raises(MemoryError, warping_costs, "cpu", *args)
+
+
+def test_scratch_arrays_are_freed_even_after_an_error():
+    @tp.task
+    def fill(sizes, out):
+        for i in tp.prange(len(sizes)):
+            scratch = np.full(sizes[i], 1.0)
+            out[i] = scratch.sum()
+
+    sizes, process = np.array([2**22, 2**23]), psutil.Process()
+    fill(sizes, np.zeros(2))
+    before = process.memory_info().rss
+    for _ in range(5):
+        fill(sizes, np.zeros(2))
+        with pytest.raises(IndexError):
+            fill(sizes, np.zeros(1))
+    assert process.memory_info().rss - before < 2**27

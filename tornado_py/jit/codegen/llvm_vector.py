@@ -94,7 +94,7 @@ class VectorPrinter:
                 first = scalar.compute("min", I64, [wanted, last])
                 if not self._is_repeatable():
                     repeated = f.let(f"sub i64 {wanted}, {first}")
-                    type = I16 if loop.info.lane_bits == 16 else I32
+                    type = I16 if loop.info.lane_bits <= 16 else I32
                     count = simd.spread(f.convert(repeated, I64, type), type)
                     simd.mask = simd.compute("le", type, [count, simd.ramp(type)])
                     self._stores.known_full = simd.mask, f.let(f"icmp sle i64 {wanted}, {last}")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from tornado_py.jit.ir import Node, Value
 from tornado_py.jit.ops import OPS
-from tornado_py.jit.types import U32, Range, Type, hull, narrowest
+from tornado_py.jit.types import U8, U32, Range, Type, hull, narrowest
 
 _SIGNED_OPS = frozenset({"abs", "inside", "wrap"})
 
 
 def _fitting(type: Type, values: Range, at_least: int) -> Type:
     """Hashes and random numbers mask Python ints to 32 bits, which only an unsigned type holds."""
+    if at_least <= 8 < type.bits and U8.holds(values):
+        return U8
     signed = narrowest(type, values, at_least)
     return U32 if signed.bits == 64 and at_least <= 32 and U32.holds(values) else signed
 

@@ -165,7 +165,8 @@ class _Estimate:
         trips = loop.info.expected_trips or likely_most_trips(loop)
         while count * bits > self._target.vector_bits and _is_wasteful(trips, count):
             count //= 2
-        return count, bits
+        is_bytes = bits == 16 and all(storage_type(v, 8).bits <= 8 for v in values)
+        return count, 8 if is_bytes and count * 8 >= self._target.vector_bits else bits
 
     def _is_in_a_column(self, access: Node) -> bool:
         step, bits = self._lanes.element_step(access), Address.of(access).element.bits
