@@ -139,3 +139,16 @@ def test_scratch_arrays_are_freed_even_after_an_error():
         with pytest.raises(IndexError):
             fill(sizes, np.zeros(1))
     assert process.memory_info().rss - before < 2**27
+
+
+def test_a_rotated_index_is_parallel_only_while_it_does_not_come_round(device):
+    @tp.task
+    def stream(src, shifts, period, dst):
+        for x in range(src.shape[1]):
+            for k in range(len(shifts)):
+                dst[k, (x + shifts[k]) % period] = src[k, x] * 2
+
+    src, shifts = rng.random((3, 200)), np.array([-1, 0, 7])
+    assert "in order if the arguments" in stream.explain(src, shifts, 200, 0 * src)
+    for period in 200, 199, 3, -5:
+        check(stream, device, src, shifts, period, 0 * src)

@@ -11,7 +11,7 @@ import itertools
 import math
 from dataclasses import dataclass, field
 
-from tornado_py.jit.ir import MEMORY_OPS, Address, Loop, Node, Storage, Value
+from tornado_py.jit.ir import MEMORY_OPS, WRITE_OPS, Address, Loop, Node, Storage, Value
 from tornado_py.jit.passes.affine import eliminate, interval_limit, loop_of_counter
 from tornado_py.jit.polynomial import Polynomial, index_polynomial
 from tornado_py.jit.program import Program
@@ -203,7 +203,7 @@ class Dependences:
         return ways
 
     def _identifies_iteration(self, address: Address) -> Needs | None:
-        """Handles a counter that is taken apart, as in `out[i // width, i % width]`."""
+        """Handles a counter that is taken apart, as in `out[i // width, i % width]`, or rotated."""
         body, counter = self._loop.body, self._loop.counter
         needs: list[Polynomial] = []
         known: dict[Value, None] = dict.fromkeys(address.indices)
@@ -220,7 +220,30 @@ class Dependences:
                 elif value.op == "mod" and self._is_natural(value, needs):
                     if any(other.op == "floordiv" and other.args == value.args for other in known):
                         known[value.args[0]] = None
+                    elif self._is_rotation(value, known):
+                        trips = index_polynomial(self._loop.stop) - index_polynomial(
+                            self._loop.start
+                        )
+                        needs.append(index_polynomial(value.args[1]) - trips)
+                        known[counter] = None
         return _open_needs(tuple(needs)) if counter in known else None
+
+    def _is_rotation(self, remainder: Value, known: dict[Value, None]) -> bool:
+        """As `(i + shifts[k]) % n` is, if `k` is known."""
+
+        def follows(value: Value) -> bool:
+            if value in known or not self._loop.body.defines(value):
+                return True
+            if value.op == "load":
+                writes = (n.args[0] for n in self._loop.body.walk() if n.op in WRITE_OPS)
+                if any(self._program.aliasing.may_alias(value.args[0], w) for w in writes):
+                    return False
+            return value.op in ("load", "cast", "wrap") and all(map(follows, value.args))
+
+        line = index_polynomial(remainder.args[0]).split(self._loop.counter)
+        if not line or line[0].const not in (1, -1) or self._loop.body.defines(remainder.args[1]):
+            return False
+        return all(map(follows, line[1].symbols()))
 
     def _is_natural(self, value: Value, needs: list[Polynomial]) -> bool:
         """Adds what it takes for the value not to be negative."""
