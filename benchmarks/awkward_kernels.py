@@ -1,4 +1,4 @@
-"""Kinds of kernel that gain little or nothing from SIMD lanes."""
+"""Kinds of kernel that are hard to run in SIMD lanes."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Ten kernels written without sight of the compiler, which has not been tuned on them."""
+"""Ten kernels written without sight of the compiler, to show whether its gains carry over."""
 
 import math
 
