@@ -192,3 +192,16 @@ def test_lanes_divide_integers_of_any_size(largest):
     task = tp.task(divide)
     for by in 36, -7, -1, 2**40:
         check(task, "cpu", whole, whole * 1.25, by, np.zeros((4, 70), "i8"))
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_missing_channel_fails_only_where_it_is_read(step):
+    def alpha(src, wanted, out):
+        for i in tp.prange(len(out)):
+            if wanted[i]:
+                out[i] = src[i // step, 3]
+
+    args = pixels(100, 2), np.zeros(100, bool), pixels(100)
+    check(alpha, "cpu", *args)
+    args[1][50] = True
+    check_raises(IndexError, alpha, "cpu", *args)

@@ -1,6 +1,7 @@
 """Loops that must give an ordered result still use SIMD lanes for what they can."""
 
 import math
+import sys
 
 import numpy as np
 import psutil
@@ -48,8 +49,38 @@ def test_a_load_that_runs_ahead_of_its_check_stays_within_its_array():
     indices, table = np.zeros(600, "i8"), rng.random(4)
     check(capped, "cpu", indices, table, np.zeros(600))
     indices[300] = 2**39
-    with pytest.raises((AssertionError, IndexError)):
-        tp.task(capped)(indices, table, np.zeros(600))
+    check_raises(AssertionError, capped, "cpu", indices, table, np.zeros(600))
+
+
+def test_no_loop_runs_ahead_of_a_check_that_limits_it():
+    def sums(counts, rows, out):
+        used = 0
+        for i in range(len(counts)):
+            count, total = int(counts[i]), math.exp(rows[i, 0])
+            assert 0 < count <= 4 and used < len(out)
+            for k in range(count):
+                total += math.sin(rows[i, k])
+            while count != 1:
+                count -= 1
+            out[used] = total
+            used += count + (total < 0)
+
+    counts, rows = np.full(600, 2), rng.random((600, 4))
+    check(sums, "cpu", counts, rows, np.zeros(2000))
+    for counts[300] in 2**30, -1:
+        check_raises(AssertionError, sums, "cpu", counts, rows, np.zeros(2000))
+
+
+def test_a_search_of_an_empty_range_may_have_any_limits():
+    def least(values, low, high):
+        best, at = math.inf, -1
+        for i in range(max(low, 0), min(high, len(values))):
+            if values[i] < best:
+                best, at = values[i], i
+        return at
+
+    for limits in (5, 900), (900, 5), (sys.maxsize, -sys.maxsize):
+        check(least, "cpu", rng.random(1000), *limits)
 
 
 def peak(image):

@@ -8,7 +8,7 @@ from tornado_py.jit.codegen import frame
 from tornado_py.jit.codegen.llvm_text import Function, literal, memory_type, scalar_type, suffix
 from tornado_py.jit.ir import FALSE, Address, Block, Loop, Node, Site, Storage, Value
 from tornado_py.jit.ops import DIVISIONS, OPS, lowering
-from tornado_py.jit.passes.costs import block_cost, likely_most_trips
+from tornado_py.jit.passes.costs import block_cost, surely_most_trips
 from tornado_py.jit.types import BOOL, I64, Type
 
 _TINY_LOOP = 2**12  # not worth counting
@@ -19,12 +19,12 @@ _ATOMIC_INTEGER_OPS = frozenset({"add", "and", "or", "xor"})
 
 def _flat_cost(loop: Loop) -> int:
     """Of one iteration, less the inner loops that count for themselves."""
-    return 1 + int(block_cost(loop.body, lambda inner: likely_most_trips(inner) * _is_tiny(inner)))
+    return 1 + int(block_cost(loop.body, lambda inner: surely_most_trips(inner) * _is_tiny(inner)))
 
 
 def _most_cost(loop: Loop) -> float:
-    each = 1 + block_cost(loop.body, likely_most_trips)
-    return likely_most_trips(loop) * each / max(1, loop.info.lanes // 2)
+    each = 1 + block_cost(loop.body, surely_most_trips)
+    return surely_most_trips(loop) * each / max(1, loop.info.lanes // 2)
 
 
 def _is_tiny(loop: Loop) -> bool:

@@ -11,6 +11,7 @@ from tornado_py.jit.ir import FALSE, ZERO, Block, Loop, Node, Value, loops_in
 from tornado_py.jit.passes.costs import likely_trips
 from tornado_py.jit.passes.vector_axis import whole_plan
 from tornado_py.jit.program import Program
+from tornado_py.jit.types import hull, magnitude
 
 _FEWEST = 32  # trips
 _GAIN = 0.85  # of the cost as it was
@@ -28,7 +29,7 @@ def ordered_loops(block: Block) -> Iterator[Loop]:
 
 def _can_be_cut(loop: Loop) -> bool:
     is_counted = loop.leave is FALSE and loop.info.kind not in ("while", "internal")
-    is_moderate = max(-loop.start.range[0], loop.stop.range[1]) < 2**60
+    is_moderate = magnitude(hull(loop.start.range, loop.stop.range)) < 2**60
     return is_counted and is_moderate and not loop.is_parallel and likely_trips(loop) >= _FEWEST
 
 

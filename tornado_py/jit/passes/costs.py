@@ -63,6 +63,13 @@ def likely_most_trips(loop: Loop) -> int:
     return min([loop.most_trips, *(max(s.const, 0) for s in spans(loop) if s.const is not None)])
 
 
+def surely_most_trips(loop: Loop) -> int:
+    """Sees through a clamped stop, as a batch has, but not past a sum that may wrap around."""
+    stops = loop.stop.args if loop.stop.op == "min" else [loop.stop]
+    counts = (fixed_trips(loop.start, stop) for stop in stops)
+    return min([loop.most_trips, *(count for count in counts if count is not None)])
+
+
 def likely_trips(loop: Loop) -> float:
     """A guess that depends on the code alone: windows and sparse rows are short, the rest long."""
     if loop.info.expected_trips:

@@ -29,8 +29,9 @@ def longest_step(access: Node) -> int:
 def _channels(address: Address) -> int:
     """If it picks a constant one of a few adjacent channels, how many there are."""
     count = address.sizes[-1].const
-    fixed = address.indices[-1].const is not None and address.strides[-1].const == 1
-    return int(count) if fixed and count in range(2, LARGEST_GROUP + 1) else 0
+    if address.strides[-1].const != 1 or count not in range(2, LARGEST_GROUP + 1):
+        return 0
+    return int(count) if address.indices[-1].const in range(count) else 0
 
 
 def channel_count(lanes: Lanes, node: Node) -> int:

@@ -61,6 +61,7 @@ class _Parts:
         # If iterations keep to their own elements, a load has to wait only for its own stores.
         self._written = set() if _keeps_apart(loop, program) else _written_by(loop.body)
         self._ordered = set(loop.carried)
+        self._is_unchecked = False  # a check has stayed behind, which later nodes may rely on
         self._cheap = {loop.counter}  # computed again rather than kept
         self.ahead: set[Node] = set()
         self.shared: set[Node] = set()  # cheap ones, and branches with nodes of both kinds
@@ -86,6 +87,8 @@ class _Parts:
     def _is_pure(self, node: Node) -> bool:
         if node.op == "load":
             return not any(self._aliasing.may_alias(node.args[0], w) for w in self._written)
+        if node.op in ("check", "loop") and self._is_unchecked:
+            return False
         is_known = node.op in OPS or node.op in ("check", "if", "loop")
         return is_known and all(result.type.kind != "p" for result in node.results)
 
@@ -108,6 +111,7 @@ class _Parts:
             else:
                 self._written |= _written_by(Block(nodes=[node]))
                 for inner in Block(nodes=[node]).walk():
+                    self._is_unchecked |= inner.op == "check"
                     self._ordered.update(inner.results, *(part.params for part in inner.blocks))
 
     def _needed(self, block: Block) -> Iterator[Value]:
