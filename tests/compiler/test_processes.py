@@ -142,7 +142,15 @@ def test_ctrl_c_stops_any_long_task_and_the_next_call_works(tmp_path):
                 for j in range(n * (i == len(out) - 1)):
                     out[i] = out[i] * 0.5 + j
 
-        for task in (counted, in_lanes, only_in_the_last_block):
+        @tp.task
+        def past_a_limit_that_wraps(out, n):
+            out[0] = 1
+            for i in range(len(out) * (n > 2)):
+                first = np.uint32(out[i + 1])
+                for j in range(first, first - np.uint32(1)):
+                    out[0] = out[0] * 0.5 + j
+
+        for task in (counted, in_lanes, only_in_the_last_block, past_a_limit_that_wraps):
             task(np.zeros(10**5), 0), task(np.zeros(10**5), -(10**14))
             try:
                 print("running", flush=True)
@@ -153,7 +161,7 @@ def test_ctrl_c_stops_any_long_task_and_the_next_call_works(tmp_path):
                 print(out.max() > 0, flush=True)
     """)  # fmt: skip
     try:
-        for _ in range(3):
+        for _ in range(4):
             assert process.stdout.readline() == "running\n"
             time.sleep(0.2)
             process.send_signal(signal.SIGINT)
