@@ -174,7 +174,7 @@ def test_a_few_long_rows_get_lanes_along_them():
                     best, at = rows[i, j], j
             out[i] = at
 
-    rows = rng.random((3, 12_000), "f4")
+    rows = rng.random((3, 50_000), "f4")
     assert "gathers" not in row_peaks.explain(rows, np.zeros(3, "i8"))
     for array in rows, rng.random((100, 7), "f4"):
         check(row_peaks, "cpu", array, np.zeros(len(array), "i8"))
@@ -205,3 +205,17 @@ def test_a_missing_channel_fails_only_where_it_is_read(step):
     check(alpha, "cpu", *args)
     args[1][50] = True
     check_raises(IndexError, alpha, "cpu", *args)
+
+
+def test_the_length_of_a_small_first_call_is_not_compiled_in():
+    def project(points, weights, out):
+        for i in tp.prange(len(points)):
+            for j in range(len(weights)):
+                for k in range(weights.shape[1]):
+                    out[i, j] += points[i, k] * weights[j, k]
+
+    def code(count):
+        task = tp.task(project)
+        return task.source("cpu", pixels(count, 9) * 1.0, np.ones((64, 9)), np.zeros((count, 64)))
+
+    assert code(10) == code(11)

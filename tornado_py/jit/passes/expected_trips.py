@@ -11,7 +11,7 @@ from tornado_py.jit.passes.costs import LONG_LOOP, likely_trips
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.program import Program
 
-_FEWEST_STEPS = 2**15  # a smaller call may be just a warm-up
+_FEWEST_STEPS = 2**17  # a smaller call may be just a warm-up
 
 
 def expect_trips(program: Program) -> Program:

@@ -21,6 +21,7 @@ from tornado_py.jit.ir import (
     loops_in,
 )
 from tornado_py.jit.ops import OPS
+from tornado_py.jit.passes.affine import loop_of_counter
 from tornado_py.jit.passes.branches import simplify_branches
 from tornado_py.jit.passes.costs import SHORT_LOOP, spans
 from tornado_py.jit.passes.neighbours import unwrapped
@@ -69,15 +70,34 @@ def _worth_knowing(nest: Loop, call: Evaluator) -> _Known:
     wanted = list(_limits(nest, call, 1))
     if not wanted or sum(1 for _ in nest.body.walk()) > _MOST_NODES:
         return {}
+    limits = set(wanted)
     addresses = (Address.of(node) for node in nest.body.walk() if node.op in MEMORY_OPS)
     for address in addresses:  # with their shapes known, small records lie at constant distances
-        for stride, size in zip(address.strides[::-1], address.sizes[::-1], strict=True):
+        axes = zip(address.indices, address.strides, address.sizes, strict=True)
+        for index, stride, size in reversed(list(axes)):
             wanted += [stride] * _is_small(call.value(stride), _MOST_TRIPS**2)
-            if not _is_small(call.value(size), _MOST_TRIPS):
+            if not (_is_small(call.value(size), _MOST_TRIPS) and _is_field(index, nest, limits)):
                 break
             wanted.append(size)
     outside = {v for v in wanted if v.const is None and not nest.body.defines(v)}
     return {v: int(call.value(v)) for v in sorted(outside, key=lambda v: v.serial)}
+
+
+def _is_field(index: Value, nest: Loop, limits: set[Value]) -> bool:
+    """Whether only short loops move it. Any other axis may be small just for a warm-up."""
+    seen, pending = {index}, [index]
+    while pending:
+        value = pending.pop()
+        if not nest.body.defines(value):
+            continue
+        if loop := loop_of_counter(value):
+            if not any(limits.issuperset(span.symbols()) for span in spans(loop)):
+                return False
+        elif value.op not in OPS:
+            return False
+        pending += set(value.args) - seen
+        seen.update(value.args)
+    return True
 
 
 def _is_small(number: int | None, limit: int) -> bool:
