@@ -47,6 +47,7 @@ def test_a_load_that_runs_ahead_of_its_check_stays_within_its_array():
             used += 1 - k
 
     indices, table = np.zeros(600, "i8"), rng.random(4)
+    assert "runs ahead" in tp.task(capped).explain(indices, table, np.zeros(600))
     check(capped, "cpu", indices, table, np.zeros(600))
     indices[300] = 2**39
     check_raises(AssertionError, capped, "cpu", indices, table, np.zeros(600))

@@ -43,8 +43,7 @@ def roots(pointer: Value) -> set[Value] | None:
 
 
 def written_roots(block: Block) -> set[Value]:
-    pointers = {node.args[0] for node in block.walk() if node.op in ("store", "update")}
-    return {root for pointer in pointers for root in roots(pointer) or ()}
+    return {root for pointer in block.written() for root in roots(pointer) or ()}
 
 
 class Aliasing:

@@ -261,11 +261,7 @@ class Builder:
         is_safe = self.is_inside(address)
         if is_safe is TRUE:
             return self.load(address)
-        then, otherwise = self.branch(is_safe, True), self.branch(is_safe, False)
-        with self.inside(then):
-            self.yields([self.load(address)])
-        otherwise.block.yields = [undefined(address.element)]
-        return self.join(is_safe, then, otherwise)[0]
+        return self.only_if(is_safe, lambda: [self.load(address)])[0]
 
     def store(self, address: Address, value: Value, access: Access = _PLAIN) -> None:
         address, value = self._sharp(address), self.sharpen(value)
@@ -401,3 +397,11 @@ class Builder:
         with self.inside(scope):
             yield
         self.join(condition, scope, self.branch(condition, False))
+
+    def only_if(self, condition: Value, compute: Callable[[], list[Value]]) -> list[Value]:
+        """A branch whose results are undefined if it is not taken."""
+        then, otherwise = self.branch(condition, True), self.branch(condition, False)
+        with self.inside(then):
+            self.yields(compute())
+        otherwise.block.yields = [undefined(value.type) for value in then.block.yields]
+        return self.join(condition, then, otherwise)

@@ -134,6 +134,10 @@ class Block:
             for block in node.blocks:
                 yield from block.yields
 
+    def written(self) -> list[Value]:
+        """The pointers that it writes through, in program order."""
+        return list(dict.fromkeys(node.args[0] for node in self.walk() if node.op in WRITE_OPS))
+
     def captures(self) -> list[Value]:
         """The values from outside that this block reads."""
         used = dict.fromkeys(self.uses())
@@ -276,6 +280,10 @@ class Loop:
 def kernel_inputs(node: Node) -> list[Value]:
     """What an offload takes from the host."""
     return list(dict.fromkeys(value for block in node.blocks for value in block.captures()))
+
+
+def all_loops(block: Block) -> Iterator[Loop]:
+    return (Loop(node) for node in block.walk() if node.op == "loop")
 
 
 def loops_in(block: Block) -> Iterator[Loop]:

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from tornado_py.jit.types import Range, hull, magnitude
+from tornado_py.jit.types import Range, hull, magnitude, product_range
 
 TWIN_LIMIT = 2**30
 
@@ -167,7 +167,7 @@ def _libm(function: Any, name: str, arity: int = 1, cost: float = 40) -> Op:
 OPS: dict[str, Op] = {
     "add": _arithmetic(np.add, "add", "+", lambda a, b: (a[0] + b[0], a[1] + b[1])),
     "sub": _arithmetic(np.subtract, "sub", "-", lambda a, b: (a[0] - b[1], a[1] - b[0]), False),
-    "mul": _arithmetic(np.multiply, "mul", "*", lambda a, b: _corners(int.__mul__, a, b)),
+    "mul": _arithmetic(np.multiply, "mul", "*", product_range),
     "div": Op(np.divide, _binary(f="fdiv {flags}"), {"f": "{0} / {1}"}, cost=4),
     "neg": Op(
         np.negative,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from tornado_py.jit.ir import Value
-from tornado_py.jit.types import Range
+from tornado_py.jit.types import Range, product_range
 
 Monomial = tuple[Value, ...]
 _MOST_TERMS = 24
@@ -76,14 +76,9 @@ class Polynomial:
         for monomial, factor in self.terms.items():
             term = (factor, factor)
             for symbol in monomial:
-                term = _product_bounds(term, range_of(symbol))
+                term = product_range(term, range_of(symbol))
             low, high = low + term[0], high + term[1]
         return low, high
-
-
-def _product_bounds(a: Range, b: Range) -> Range:
-    corners = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
-    return min(corners), max(corners)
 
 
 def _terms(operand: Polynomial | int) -> dict[Monomial, int]:

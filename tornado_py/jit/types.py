@@ -73,6 +73,11 @@ def meet(a: Range, b: Range) -> Range:
     return (low, high) if low <= high else a
 
 
+def product_range(a: Range, b: Range) -> Range:
+    corners = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
+    return min(corners), max(corners)
+
+
 def magnitude(values: Range) -> int:
     return max(-values[0], values[1])
 

@@ -19,7 +19,7 @@ from tornado_py.jit.codegen.c_kernel import (
 )
 from tornado_py.jit.codegen.frame import WORD
 from tornado_py.jit.codegen.llvm_module import Sites
-from tornado_py.jit.ir import Block, Loop, Node, kernel_inputs, loops_in
+from tornado_py.jit.ir import Block, Loop, Node, all_loops, kernel_inputs, loops_in
 from tornado_py.jit.passes import grids
 from tornado_py.jit.passes.costs import block_cost, likely_trips
 from tornado_py.jit.program import Program
@@ -80,7 +80,7 @@ class Kernel:
         """For each: its word, its slot if it is an argument, its item size and if it is written."""
         self.targets = list(scatter_targets(node, program.aliasing))
         self.target_words = [self.arguments + inputs.index(target) for target in self.targets]
-        self._loops = [Loop(n) for n in node.blocks[0].walk() if n.op == "loop"]
+        self._loops = list(all_loops(node.blocks[0]))
         self._nest = [loop for loop in self._loops if loop.info.axis is not None]
         checks = [n for n in Block(nodes=[node]).walk() if n.op == "check" and n.attr.error]
         failing = {check for check in checks if not check.attr.is_warning}

@@ -27,7 +27,7 @@ from tornado_py.jit.aliasing import Aliasing
 from tornado_py.jit.codegen.c_dialects import Dialect
 from tornado_py.jit.codegen.c_statements import StatementPrinter, in_memory, literal, type_name
 from tornado_py.jit.codegen.frame import WORD
-from tornado_py.jit.ir import WRITE_OPS, Block, Loop, Node, Site, Value, kernel_inputs
+from tornado_py.jit.ir import Block, Loop, Node, Site, Value, kernel_inputs
 from tornado_py.jit.passes.grids import is_private
 from tornado_py.jit.passes.reductions import identity
 from tornado_py.jit.types import I32, I64, Type
@@ -62,7 +62,7 @@ class Layout:
 
 def written_inputs(node: Node) -> set[Value]:
     """The captured pointers that the kernel may write through."""
-    written = {n.args[0] for n in Block(nodes=[node]).walk() if n.op in WRITE_OPS}
+    written = set(Block(nodes=[node]).written())
     pointers = {value for value in kernel_inputs(node) if value.type.element}
     chosen = any(pointer.op != "alloc" for pointer in written - pointers)
     return pointers if chosen else pointers & written

@@ -5,13 +5,13 @@ The best value of each batch is a plain reduction. Only the batch that wins runs
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import (
     FALSE,
     ONE,
-    WRITE_OPS,
     ZERO,
     Address,
     Block,
@@ -42,7 +42,7 @@ def search_in_batches(program: Program, target: Target) -> Program:
 
 
 def _search(loop: Loop) -> _Search | None:
-    if len(loop.carried) < 2 or any(node.op in WRITE_OPS for node in loop.body.walk()):
+    if len(loop.carried) < 2 or loop.body.written():
         return None
     searches = (_Search(loop, key) for key in range(len(loop.carried)))
     return next((search for search in searches if search.holds()), None)
@@ -177,7 +177,7 @@ class _Batcher(Rewriter):
                 loop, [*limits, FALSE, *values], replace(info, expected_trips=least)
             )
 
-        each = LoopInfo("internal", expected_trips=-(-int(likely_trips(loop)) // least))
+        each = LoopInfo("internal", expected_trips=math.ceil(likely_trips(loop) / least))
         with b.counting(count, each) as number:
             seeds = [*initial[: search.key], seed(search.op, before), *initial[search.key + 1 :]]
             best = run(number, seeds, loop.info)[search.key]

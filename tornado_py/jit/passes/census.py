@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, Node, Storage, Value
+from tornado_py.jit.ir import MEMORY_OPS, Address, Block, Loop, Node, Value
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.affine import loop_of_counter
+from tornado_py.jit.passes.grids import is_private
 from tornado_py.jit.polynomial import Polynomial, index_polynomial, number, symbol
 from tornado_py.jit.types import BOOL, narrowest
 
@@ -68,7 +69,7 @@ class Touch:
 
     @property
     def is_private(self) -> bool:
-        return bool(self.pointer.node and self.pointer.node.attr is Storage.STACK)
+        return is_private(self.pointer)
 
     def axes_moved_by(self, loop: Loop) -> list[int]:
         """The axes whose index changes from one iteration of the loop to the next."""

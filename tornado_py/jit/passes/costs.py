@@ -71,7 +71,7 @@ def surely_most_trips(loop: Loop) -> int:
 
 
 def likely_trips(loop: Loop) -> float:
-    """A guess that depends on the code alone: windows and sparse rows are short, the rest long."""
+    """Unless a pass knows better, windows and sparse rows are short, and the rest long."""
     if loop.info.expected_trips:
         return loop.info.expected_trips
     if loop.info.kind == "while":

@@ -11,7 +11,7 @@ import itertools
 import math
 from dataclasses import dataclass, field
 
-from tornado_py.jit.ir import MEMORY_OPS, WRITE_OPS, Address, Loop, Node, Storage, Value
+from tornado_py.jit.ir import MEMORY_OPS, Address, Loop, Node, Storage, Value
 from tornado_py.jit.passes.affine import eliminate, interval_limit, loop_of_counter
 from tornado_py.jit.polynomial import Polynomial, index_polynomial
 from tornado_py.jit.program import Program
@@ -235,7 +235,7 @@ class Dependences:
             if value in known or not self._loop.body.defines(value):
                 return True
             if value.op == "load":
-                writes = (n.args[0] for n in self._loop.body.walk() if n.op in WRITE_OPS)
+                writes = self._loop.body.written()
                 if any(self._program.aliasing.may_alias(value.args[0], w) for w in writes):
                     return False
             return value.op in ("load", "cast", "wrap") and all(map(follows, value.args))

@@ -15,7 +15,6 @@ from tornado_py.jit.ir import (
     Node,
     Value,
     constant,
-    undefined,
 )
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.lanes import Lanes, Step
@@ -119,11 +118,8 @@ def _integer_divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:
 def _usually_small_modulus(b: Builder, x: Value, twin: Value, limit: int, y: Value) -> Value:
     """For `int(angle) % bins`, since lanes cannot divide in 64 bits."""
     is_large = b.op("le", constant(limit), b.op("abs", twin))
-    large, small = b.branch(is_large, True), b.branch(is_large, False)
-    with b.inside(large):
-        b.yields([_integer_divmod(b, x, y)[1]])
-    small.block.yields = [undefined(x.type)]
-    return b.select(is_large, b.join(is_large, large, small)[0], _integer_divmod(b, twin, y)[1])
+    (large,) = b.only_if(is_large, lambda: [_integer_divmod(b, x, y)[1]])
+    return b.select(is_large, large, _integer_divmod(b, twin, y)[1])
 
 
 def _float_divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tornado_py.jit.ir import WRITE_OPS, Access, Address, Loop, Node, Value, loops_in
+from tornado_py.jit.ir import WRITE_OPS, Access, Address, Loop, Node, Value, all_loops, loops_in
 from tornado_py.jit.passes.neighbours import unwrapped
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.polynomial import polynomial
@@ -16,7 +16,7 @@ from tornado_py.jit.program import Program
 
 
 def forward_stores(program: Program) -> Program:
-    loops = (Loop(node) for node in program.body.walk() if node.op == "loop")
+    loops = all_loops(program.body)
     pairs = {loop.node: found for loop in loops if (found := dict(_pairs(loop, program)))}
     return _Forwarder(program, pairs).run() if pairs else program
 

@@ -97,7 +97,7 @@ def _next_axis(loop: Loop, outermost: Loop, aliasing: Aliasing) -> Loop | None:
     ):
         return None
     around = Block(nodes=[node for node in loop.body.nodes if node is not candidate.node])
-    written = {node.args[0] for node in candidate.body.walk() if node.op in WRITE_OPS}
+    written = candidate.body.written()
     for node in around.walk():
         private = (
             node.op in MEMORY_OPS and node.args[0].op == "alloc" and loop.body.defines(node.args[0])
@@ -122,7 +122,7 @@ def team_loops(innermost: Loop) -> list[Loop]:
 
 def _shareable(block: Block) -> Iterator[Loop]:
     for loop in loops_in(block):
-        written = (node.args[0] for node in loop.body.walk() if node.op in WRITE_OPS)
+        written = loop.body.written()
         if (
             loop.is_parallel
             and not loop.info.scatters

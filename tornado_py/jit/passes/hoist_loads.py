@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tornado_py.jit.ir import FALSE, WRITE_OPS, Address, Loop, Node, Value, undefined
+from tornado_py.jit.ir import FALSE, Loop, Node, Value, all_loops
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.program import Program
@@ -17,7 +17,7 @@ def hoist_offsets(program: Program) -> Program:
 
 def hoist_loads(program: Program, within: Callable[[Loop], bool]) -> Program:
     """Loads of any type, from the loops under those that `within` picks."""
-    loops = (Loop(node) for node in program.body.walk() if node.op == "loop")
+    loops = all_loops(program.body)
     under = {node for loop in filter(within, loops) for node in loop.body.walk()}
     return _Hoister(program, under, integers_only=False).run()
 
@@ -34,7 +34,7 @@ class _Hoister(Rewriter):
 
     def _invariant_prefix(self, loop: Loop) -> list[Node]:
         """The loads, with the checks and arithmetic before them that do not vary either."""
-        written = {node.args[0] for node in loop.body.walk() if node.op in WRITE_OPS}
+        written = loop.body.written()
         found: list[Node] = []
         fixed: set[Value] = set()
         wanted = 0
@@ -52,21 +52,16 @@ class _Hoister(Rewriter):
         return found[:wanted]
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
-        b, nodes = self.b, self._invariant_prefix(loop) if loop.node in self._sources else []
+        nodes = self._invariant_prefix(loop) if loop.node in self._sources else []
+        results = [result for node in nodes for result in node.results]
+
+        def copy_prefix() -> list[Value]:
+            for node in nodes:  # a check that stays behind may stand for a load's own
+                (self.load_early if node.op == "load" else self.visit)(node)
+            return self.each(results)
+
         if nodes:
-            runs = b.op("lt", args[0], args[1])
-            then, otherwise = b.branch(runs, True), b.branch(runs, False)
-            results = [result for node in nodes for result in node.results]
-            with b.inside(then):
-                for node in nodes:
-                    if node.op == "load":  # a check that stays behind may stand for its own
-                        b.where = node.where
-                        address = Address.of(node, self.each(node.args))
-                        self.copies[node.result] = b.load_early(address)
-                    else:
-                        self.visit(node)
-                b.yields(self.each(results))
-            otherwise.block.yields = [undefined(result.type) for result in results]
-            self.copies.update(zip(results, b.join(runs, then, otherwise), strict=True))
+            runs = self.b.op("lt", args[0], args[1])
+            self.copies.update(zip(results, self.b.only_if(runs, copy_prefix), strict=True))
             self._hoisted.update(nodes)
         return super().loop(loop, args)

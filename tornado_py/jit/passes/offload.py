@@ -19,9 +19,7 @@ from tornado_py.jit.builder import Scope
 from tornado_py.jit.ir import (
     MEMORY_OPS,
     TRUE,
-    WRITE_OPS,
     ZERO,
-    Address,
     Block,
     Loop,
     Node,
@@ -29,7 +27,6 @@ from tornado_py.jit.ir import (
     Storage,
     Value,
     constant,
-    undefined,
 )
 from tornado_py.jit.ops import OPS
 from tornado_py.jit.passes import grids
@@ -257,7 +254,7 @@ class _Offloader(Rewriter):
         if any(step.op not in OPS and step.op not in ("load", "check", "if") for step in steps):
             return False
         made = {value for step in steps for value in step.results}
-        written = [n.args[0] for n in _walk([node]) if n.op in WRITE_OPS]
+        written = Block(nodes=[node]).written()
         loaded = [step.args[0] for step in steps if step.op == "load"]
         if any(aliasing.may_alias(a, b) for a in loaded for b in written):
             return False
@@ -322,7 +319,7 @@ class _Offloader(Rewriter):
     def _grid(self, before: list[Node], loop: Loop, ending: Ending, fused: bool) -> list[Value]:
         b, ops, args = self.b, loop.info.reductions, self.each(loop.node.args)
         for load in self._host_accesses([loop.node]):
-            self._load_ahead(load)
+            self.load_early(load)
         nest = grids.nest_of(loop, self.program.aliasing)
         axes, shared = grids.in_axis_order(nest), grids.team_loops(nest[-1])
         self._axes = {level.node: axis for axis, level in enumerate(axes)}
@@ -362,14 +359,3 @@ class _Offloader(Rewriter):
         if any(outermost.body.defines(limit) or limit in on_device for limit in limits):
             return constant(int(likely_trips(inner)))
         return self.b.op("sub", self[inner.stop], self[inner.start])
-
-    def _load_ahead(self, load: Node) -> None:
-        """Its check stays in the loop, which may never get that far."""
-        b, address = self.b, Address.of(load, self.each(load.args))
-        pairs = zip(address.indices, address.sizes, strict=True)
-        exists = b.all(b.op("inside", *pair) for pair in pairs)
-        then, otherwise = b.branch(exists, True), b.branch(exists, False)
-        with b.inside(then):
-            b.yields([b.load(address)])
-        otherwise.block.yields = [undefined(load.result.type)]
-        self.copies[load.result] = b.join(exists, then, otherwise)[0]

@@ -14,7 +14,6 @@ from tornado_py.jit.codegen.target import Target
 from tornado_py.jit.ir import (
     LOCAL_ELEMENTS,
     ONE,
-    WRITE_OPS,
     Address,
     Block,
     Loop,
@@ -22,6 +21,7 @@ from tornado_py.jit.ir import (
     Node,
     Storage,
     Value,
+    all_loops,
     constant,
     loops_in,
 )
@@ -42,7 +42,7 @@ class _Row(NamedTuple):
 
 
 def pack_rows(program: Program, target: Target) -> Program:
-    loops = (Loop(node) for node in program.body.walk() if node.op == "loop")
+    loops = all_loops(program.body)
     rows = {loop.node: found for loop in loops if (found := list(_rows(loop, program)))}
     return _Packer(program, target, rows).run() if rows else program
 
@@ -50,7 +50,7 @@ def pack_rows(program: Program, target: Target) -> Program:
 def _rows(loop: Loop, program: Program) -> Iterator[_Row]:
     if not loop.is_parallel:
         return
-    written = {node.args[0] for node in loop.body.walk() if node.op in WRITE_OPS}
+    written = loop.body.written()
     for reuser in loops_in(loop.body):
         for along in loops_in(reuser.body):
             if along.info.kind == "while" or any(map(loop.body.defines, along.node.args[:2])):

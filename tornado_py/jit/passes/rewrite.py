@@ -95,6 +95,11 @@ class Rewriter:
         """Called with the finished copies of a branch's sides."""
         return self.b.join(condition, then, otherwise)
 
+    def load_early(self, load: Node) -> None:
+        """Copies a load to where the checks that it relies on have not been made."""
+        self.b.where = load.where
+        self.copies[load.result] = self.b.load_early(Address.of(load, self.each(load.args)))
+
     def enter(self, loop: Loop, scope: Scope) -> None:
         """Called in the copy of a loop's body, before its first node."""
 
@@ -141,7 +146,7 @@ class Rewriter:
 
     def written(self, loop: Loop) -> list[Value] | None:
         """The copies of the pointers that it writes through, unless it chooses them itself."""
-        pointers = dict.fromkeys(n.args[0] for n in loop.body.walk() if n.op in WRITE_OPS)
+        pointers = loop.body.written()
         inside = [pointer for pointer in pointers if loop.body.defines(pointer)]
         if any(pointer.op != "alloc" for pointer in inside):
             return None

@@ -6,6 +6,7 @@ in order: the test against a z-buffer, say, or the append to a list.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,7 +15,6 @@ from tornado_py.jit.ir import (
     FALSE,
     ONE,
     TRUE,
-    WRITE_OPS,
     ZERO,
     Address,
     Block,
@@ -45,10 +45,6 @@ def run_ahead(program: Program, target: Target) -> Program:
     return batch_if_cheaper(program, target, parts, lambda *args: _Splitter(*args).run())
 
 
-def _written_by(block: Block) -> set[Value]:
-    return {node.args[0] for node in block.walk() if node.op in WRITE_OPS}
-
-
 def _keeps_apart(loop: Loop, program: Program) -> bool:
     return Dependences(program, loop, set()).verdict() == Verdict()
 
@@ -59,11 +55,12 @@ class _Parts:
     def __init__(self, loop: Loop, program: Program) -> None:
         self.loop, self._aliasing = loop, program.aliasing
         # If iterations keep to their own elements, a load has to wait only for its own stores.
-        self._written = set() if _keeps_apart(loop, program) else _written_by(loop.body)
+        self._written = set() if _keeps_apart(loop, program) else set(loop.body.written())
         self._ordered = set(loop.carried)
         self._is_unchecked = False  # a check has stayed behind, which later nodes may rely on
         self._cheap = {loop.counter}  # computed again rather than kept
         self.ahead: set[Node] = set()
+        self.unchecked: set[Node] = set()  # those in and under them that follow such a check
         self.shared: set[Node] = set()  # cheap ones, and branches with nodes of both kinds
         self.blocks: set[Block] = set()  # whose nodes have been sorted
         self._sort(loop.body)
@@ -102,6 +99,7 @@ class _Parts:
                     continue
             if self._is_free(node):
                 self.ahead.add(node)
+                self.unchecked.update(Block(nodes=[node]).walk() if self._is_unchecked else ())
                 continue
             self._ordered.update(node.results)
             if node.op == "if" and node.args[0] not in self._ordered:
@@ -109,7 +107,7 @@ class _Parts:
                 for branch in node.blocks:
                     self._sort(branch)
             else:
-                self._written |= _written_by(Block(nodes=[node]))
+                self._written.update(Block(nodes=[node]).written())
                 for inner in Block(nodes=[node]).walk():
                     self._is_unchecked |= inner.op == "check"
                     self._ordered.update(inner.results, *(part.params for part in inner.blocks))
@@ -137,7 +135,6 @@ class _Splitter(Rewriter):
         self._lists: dict[Value, Value] = {}  # of each kept value
         self._first = ZERO
         self._is_ahead = False
-        self._skipped_a_check = False
 
     def loop(self, loop: Loop, args: list[Value]) -> list[Value]:
         if self._parts or loop.node not in self._all_parts:
@@ -156,7 +153,7 @@ class _Splitter(Rewriter):
             b.yields([FALSE, *self.copy_loop(loop, [self._first, end, FALSE, *carried], loop.info)])
         self._parts = None
         return b.close_loop(
-            scope, LoopInfo("internal", expected_trips=-(-int(likely_trips(loop)) // LONG_LOOP))
+            scope, LoopInfo("internal", expected_trips=math.ceil(likely_trips(loop) / LONG_LOOP))
         )
 
     def _place(self, value: Value, position: Value) -> Address:
@@ -167,7 +164,7 @@ class _Splitter(Rewriter):
         scope = b.open_loop(ZERO, b.op("min", b.op("sub", end, self._first), _BATCH), written=[])
         (position,) = scope.block.params
         self.state = {value: undefined(value.type) for value in self._lists}
-        self._is_ahead, self._skipped_a_check = True, False
+        self._is_ahead = True
         with b.inside(scope):
             self.copies[loop.counter] = counter = b.add(self._first, position)
             b.facts.restrict(counter, loop.counter.range)
@@ -195,8 +192,6 @@ class _Splitter(Rewriter):
             found, self.state = self.state, {}  # which its own loops need not carry
             self.visit(node)
             self.state = found | {v: self[v] for v in node.results if v in found}
-        else:
-            self._skipped_a_check |= any(n.op == "check" for n in Block(nodes=[node]).walk())
 
     def _visit_in_order(self, node: Node, parts: _Parts) -> None:
         if node not in parts.ahead:
@@ -206,6 +201,6 @@ class _Splitter(Rewriter):
             self.copies[value] = self.b.cast(self.b.load(place), value.type)
 
     def node(self, node: Node, args: list[Value]) -> list[Value]:
-        if node.op == "load" and self._is_ahead and self._skipped_a_check:
+        if node.op == "load" and self._parts and node in self._parts.unchecked:
             return [self.b.load_early(Address.of(node, args))]
         return super().node(node, args)

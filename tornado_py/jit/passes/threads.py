@@ -1,7 +1,7 @@
 """Cuts the outermost parallel loops into blocks for the worker pool.
 
-How a loop is cut depends on its size alone, and partial results are combined in order, so the
-number of threads never changes a result.
+How a loop is cut depends only on its size and code, and partial results are combined in order, so
+the number of threads never changes a result.
 """
 
 from __future__ import annotations

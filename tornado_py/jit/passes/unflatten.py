@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tornado_py.jit.ir import FALSE, ZERO, Loop, Node, Value, constant
+from tornado_py.jit.ir import FALSE, ZERO, Loop, Node, Value, all_loops, constant
 from tornado_py.jit.passes.rewrite import Rewriter
 from tornado_py.jit.program import Program
 
@@ -15,7 +15,7 @@ _SHORTEST_ROW, _FEWEST_ROWS = 16, 8
 
 
 def unflatten_loops(program: Program) -> Program:
-    loops = (Loop(node) for node in program.body.walk() if node.op == "loop")
+    loops = all_loops(program.body)
     widths = {loop.node: width for loop in loops if (width := _width(loop))}
     return _Unflattener(program, widths).run() if widths else program
 

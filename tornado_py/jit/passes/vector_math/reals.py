@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from tornado_py.jit.builder import Builder
-from tornado_py.jit.ir import Value, constant, undefined
+from tornado_py.jit.ir import Value, constant
 from tornado_py.jit.types import F32, I32, I64, Type
 
 
@@ -80,8 +80,5 @@ def or_library(result: Real, usual: Value, op: str, *operands: Real) -> Real:
     """Leaves rare operands to the C library."""
     b = result.b
     unusual = b.op("not", usual)
-    then, otherwise = b.branch(unusual, True), b.branch(unusual, False)
-    with b.inside(then):
-        b.yields([operands[0].op(op, *operands[1:]).value])
-    otherwise.block.yields = [undefined(result.type)]
-    return result.unless(unusual, result.like(b.join(unusual, then, otherwise)[0]))
+    (called,) = b.only_if(unusual, lambda: [operands[0].op(op, *operands[1:]).value])
+    return result.unless(unusual, result.like(called))
